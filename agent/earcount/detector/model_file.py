@@ -1,0 +1,57 @@
+"""A model file: a TFLite graph followed by a zip archive, as TFLite's own metadata is, that holds its card."""
+
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from earcount.errors import InputError
+
+SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "detector.tflite"
+CARD_NAME = "earcount.json"
+FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCard:
+    min_score: float  # gives an unbiased count on the validation photos
+    ear_px: float  # the median ear size that the network knows
+    nms_iou: float = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFile:
+    content: bytes
+    card: ModelCard
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+
+def with_card(graph: bytes, card: ModelCard) -> bytes:
+    content = io.BytesIO(graph)
+    with zipfile.ZipFile(content, "a") as archive:
+        fields = {"format": FORMAT, "graph_sha256": hashlib.sha256(graph).hexdigest(), **asdict(card)}
+        archive.writestr(zipfile.ZipInfo(CARD_NAME), json.dumps(fields))
+    return content.getvalue()
+
+
+def read_model(path: Path) -> ModelFile:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            fields = json.loads(archive.read(CARD_NAME))
+            graph_bytes = archive.getinfo(CARD_NAME).header_offset
+        if (version := fields.pop("format")) != FORMAT:
+            raise InputError(f"{path}: the model's format is {version}, and this earcount reads {FORMAT}. Upgrade it.")
+        content = path.read_bytes()
+        # Damaged weights would still run, and count wrongly.
+        if hashlib.sha256(content[:graph_bytes]).hexdigest() != fields.pop("graph_sha256"):
+            raise InputError(f"{path}: the model is damaged. Copy it again.")
+        return ModelFile(content, ModelCard(**fields))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: not a whole model from `earcount convert`.") from error

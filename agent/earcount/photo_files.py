@@ -1,0 +1,82 @@
+"""Finding photos on disk, and reading them upright as 8-bit BGR."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from earcount.arrays import Image
+from earcount.errors import InputError
+
+SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
+# Named in an error when a folder holds them, so that they are not passed over in silence.
+UNREADABLE_SUFFIXES = {".heic", ".heif", ".avif", ".bmp", ".gif"}
+MAX_MEGAPIXELS = 250
+TRANSPARENT_GREY = 128
+
+Pillow.MAX_IMAGE_PIXELS = None  # MAX_MEGAPIXELS takes its place
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    bgr: Image
+    opaque_px: int
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """In the folder and below it, by name. Hidden files and folders are passed over."""
+    photos = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES | UNREADABLE_SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    if not photos:
+        raise InputError(f"{folder}: no JPEG, PNG, TIFF or WebP photo in this folder.")
+    return photos
+
+
+def _eight_bit(pixels: Image) -> Image:
+    """Cameras often store 10, 12 or 14 bits in 16, which would read as black."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    brightest = int(pixels.max())
+    return cv2.convertScaleAbs(pixels, alpha=255 / next(top for bits in range(8, 17, 2) if brightest <= (top := 2**bits - 1)))
+
+
+def _transparent(path: Path, content: bytes) -> Image | None:
+    """Check the header, and give the mask of transparent pixels if the file can have any."""
+    with Pillow.open(io.BytesIO(content), formats=["JPEG", "PNG", "TIFF", "WEBP"]) as header:
+        if header.width * header.height > MAX_MEGAPIXELS * 1e6:
+            raise InputError(f"{path}: over {MAX_MEGAPIXELS} megapixels. Cut it into parts.")
+        if not header.has_transparency_data:
+            return None
+        return np.asarray(ImageOps.exif_transpose(header).convert("RGBA").getchannel("A")) == 0
+
+
+def read_photo(path: Path) -> Photo:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    if not content:
+        raise InputError(f"{path}: the file is empty. Copy it again.")
+    try:
+        transparent = _transparent(path, content)
+    except (OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path}: not a whole JPEG, PNG, TIFF or WebP photo. Copy it again, or convert it.") from error
+    pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if pixels is None:
+        raise InputError(f"{path}: the photo is cut short or damaged. Copy it again.")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{path}: its pixels are {pixels.dtype}. Save it with 8 or 16 bits.")
+    bgr = _eight_bit(pixels)
+    if transparent is None:
+        return Photo(bgr, bgr.shape[0] * bgr.shape[1])
+    bgr[transparent] = TRANSPARENT_GREY
+    return Photo(bgr, int(np.count_nonzero(~transparent)))

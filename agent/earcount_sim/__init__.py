@@ -1,0 +1,1 @@
+"""The flight simulator, the demo and the benchmarks."""

@@ -1,0 +1,1 @@
+"""Data, augmentation, the network and its training."""

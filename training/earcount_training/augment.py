@@ -1,0 +1,75 @@
+"""Changes of light, colour and picture quality that leave the boxes where they are."""
+
+import math
+
+import cv2
+import numpy as np
+
+from earcount.arrays import Image
+
+_LEVELS = np.linspace(0, 1, 256)[:, None]
+
+
+def _through(image: Image, curves: Image) -> Image:
+    """Apply one curve from 0 to 1 to each channel."""
+    return cv2.LUT(image, (curves.clip(0, 1) * 255).round().astype(np.uint8)[None])
+
+
+def _ripened(image: Image, rng: np.random.Generator) -> Image:
+    """Everything in shades of one straw or brown colour, as in a crop near harvest."""
+    grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+    exponents = np.array([rng.uniform(1.15, 1.9), rng.uniform(0.95, 1.15), rng.uniform(0.7, 0.9)])
+    share = rng.uniform(0.65, 1)
+    return cv2.addWeighted(_through(grey, _LEVELS ** (exponents * rng.uniform(0.65, 1.1))), share, image, 1 - share, 0)
+
+
+def _shaded(image: Image, rng: np.random.Generator) -> Image:
+    """Patches of sun and shade."""
+    cells = int(rng.integers(3, 12))
+    blotches = cv2.resize(rng.normal(size=(cells, cells)).astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    gain = 0.9 + rng.uniform(0.2, 0.5) * np.clip(blotches * 4, -1, 1)
+    return cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+
+
+def relit(image: Image, rng: np.random.Generator) -> Image:
+    if rng.random() < 0.15:
+        return image
+    if rng.random() < 0.2:
+        image = _ripened(image, rng)
+    if rng.random() < 0.15:
+        image = _shaded(image, rng)
+    hue = (_LEVELS + rng.normal(0, 0.03)) % 1
+    saturation = _LEVELS * (math.exp(rng.normal(0, 0.35)) if rng.random() > 0.04 else 0)
+    hsv = _through(cv2.cvtColor(image, cv2.COLOR_BGR2HSV_FULL), np.hstack([hue, saturation, _LEVELS]))
+    gain = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.06, 3))
+    haze = rng.uniform(0, 0.3) if rng.random() < 0.2 else 0
+    curves = haze + (1 - haze) * gain * _LEVELS ** math.exp(rng.normal(-0.05, 0.25))
+    return _through(cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR_FULL), curves)
+
+
+def _smeared(image: Image, length_px: float, turn_rad: float) -> Image:
+    kernel = np.zeros((11, 11), np.float32)
+    steps = np.linspace(-0.5, 0.5, 32) * length_px
+    np.add.at(kernel, tuple((5.5 + steps * axis(turn_rad)).astype(int) for axis in (math.sin, math.cos)), 1 / len(steps))
+    return cv2.filter2D(image, -1, kernel)
+
+
+def degraded(image: Image, rng: np.random.Generator) -> Image:
+    """What a coarse camera, motion and a video codec do. JPEG has the block transform of MPEG-4."""
+    size_wh = image.shape[1::-1]
+    if rng.random() < 0.25:
+        image = _smeared(image, rng.uniform(2, 7), rng.uniform(0, math.pi))
+    elif rng.random() < 0.15:
+        sharpening = rng.uniform(-1, 1)
+        image = cv2.addWeighted(image, 1 + sharpening, cv2.GaussianBlur(image, (0, 0), 1.2), -sharpening, 0)
+    if rng.random() < 0.45:
+        coarse = rng.random() < 0.35
+        zoom = rng.uniform(0.42, 0.9) if coarse else rng.uniform(1, 1.5)
+        image = cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA if coarse else cv2.INTER_LINEAR)
+        quality = int(rng.integers(55, 96) if coarse else rng.integers(12, 70))
+        jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+        image = cv2.resize(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), size_wh)
+    elif rng.random() < 0.15:
+        noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(2, 9)
+        image = cv2.add(image, noise, dtype=cv2.CV_8U)
+    return image
