@@ -1,6 +1,5 @@
 """Labelled photos in the format of the Global Wheat Head Detection data set, 2021."""
 
-import csv
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from earcount.arrays import Floats
 from earcount.errors import InputError
+from earcount.spreadsheet import read_rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,15 +17,26 @@ class LabelledPhoto:
     site: str
 
 
+def _boxes(text: str) -> Floats:
+    boxes = [box.split() for box in text.lower().split(";") if box.strip() not in ("", "no_box")]
+    xyxy = np.array(boxes, np.float32).reshape(len(boxes), 4)
+    if not (np.isfinite(xyxy).all() and (xyxy[:, 2:] >= xyxy[:, :2]).all()):
+        raise ValueError("a box ends before it starts")
+    return xyxy
+
+
 def read_labels(folder: Path) -> list[LabelledPhoto]:
-    table = folder / "labels.csv"
-    with table.open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.DictReader(file)
-        return [
-            LabelledPhoto(
-                folder / row["image_name"],
-                np.array([b.split() for b in row["BoxesString"].split(";") if b != "no_box"], np.float32).reshape(-1, 4),
-                row["domain"],
-            )
-            for row in rows
-        ]
+    table, photos = folder / "labels.csv", []
+    for line, row in read_rows(table, required=("image_name", "BoxesString")):
+        if not row["boxesstring"]:
+            raise InputError(f"{table}, line {line}: no boxes. Write no_box for a photo without ears.")
+        try:
+            xyxy = _boxes(row["boxesstring"])
+        except ValueError as error:
+            raise InputError(f"{table}, line {line}: write boxes as `x1 y1 x2 y2`, joined by `;`.") from error
+        if not (folder / row["image_name"]).is_file():
+            raise InputError(f"{table}, line {line}: there is no photo {row['image_name']!r} in {folder}.")
+        photos.append(LabelledPhoto(folder / row["image_name"], xyxy, row.get("domain") or folder.name))
+    if not photos:
+        raise InputError(f"{table}: no rows under the header.")
+    return photos

@@ -1,5 +1,6 @@
 """A checkpoint as a full-integer TFLite graph that takes pictures of any size."""
 
+import tempfile
 from collections.abc import Iterable
 
 import keras
@@ -8,7 +9,7 @@ import tensorflow as tf
 
 from earcount.arrays import Image
 from earcount_training.backbone import Tensor
-from earcount_training.checkpoint import Checkpoint
+from earcount_training.checkpoint import Checkpoint, assign
 from earcount_training.network import build_network
 
 # Eight bits go further over the range that matters. A ReLU6 cuts it, as that fuses with the convolution before it.
@@ -40,12 +41,10 @@ def _bounded(network: keras.Model, name: str, low: float, high: float) -> Tensor
 
 def int8_graph(checkpoint: Checkpoint, calibration_rgb: Iterable[Image]) -> bytes:
     network = build_network(checkpoint.recipe.backbone, _doubled)
-    network.set_weights(checkpoint.weights)
+    assign(network.weights, checkpoint.weights)
     score = keras.ops.sigmoid(_bounded(network, "score", *LOGIT_RANGE))
     deployed = keras.Model(network.input, {"score": score, "log_sides": _bounded(network, "sides", *LOG_SIDE_RANGE)})
 
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-    import tempfile
     with tempfile.TemporaryDirectory() as folder:
         deployed.export(folder, input_signature=[tf.TensorSpec((1, None, None, 3), name="rgb")], verbose=False)
         converter = tf.lite.TFLiteConverter.from_saved_model(folder, signature_keys=["serving_default"])

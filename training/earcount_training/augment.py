@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from earcount.arrays import Image
+from earcount_sim.blur import smeared
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]
 
@@ -47,18 +48,12 @@ def relit(image: Image, rng: np.random.Generator) -> Image:
     return _through(cv2.cvtColor(hsv, cv2.COLOR_HSV2BGR_FULL), curves)
 
 
-def _smeared(image: Image, length_px: float, turn_rad: float) -> Image:
-    kernel = np.zeros((11, 11), np.float32)
-    steps = np.linspace(-0.5, 0.5, 32) * length_px
-    np.add.at(kernel, tuple((5.5 + steps * axis(turn_rad)).astype(int) for axis in (math.sin, math.cos)), 1 / len(steps))
-    return cv2.filter2D(image, -1, kernel)
-
-
 def degraded(image: Image, rng: np.random.Generator) -> Image:
     """What a coarse camera, motion and a video codec do. JPEG has the block transform of MPEG-4."""
     size_wh = image.shape[1::-1]
     if rng.random() < 0.25:
-        image = _smeared(image, rng.uniform(2, 7), rng.uniform(0, math.pi))
+        length_px, turn_rad = rng.uniform(2, 7), rng.uniform(0, math.pi)
+        image = smeared(image, length_px * np.array([math.cos(turn_rad), math.sin(turn_rad)]))
     elif rng.random() < 0.15:
         sharpening = rng.uniform(-1, 1)
         image = cv2.addWeighted(image, 1 + sharpening, cv2.GaussianBlur(image, (0, 0), 1.2), -sharpening, 0)

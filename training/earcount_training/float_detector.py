@@ -6,7 +6,7 @@ import numpy as np
 from earcount.arrays import Floats, Image
 from earcount.detector.detector import Detector
 from earcount.detector.model_file import ModelCard
-from earcount_training.checkpoint import Checkpoint
+from earcount_training.checkpoint import Checkpoint, assign
 from earcount_training.network import build_network
 
 UNCALIBRATED_MIN_SCORE = 0.35  # conversion chooses the real one
@@ -14,7 +14,7 @@ UNCALIBRATED_MIN_SCORE = 0.35  # conversion chooses the real one
 
 def float_detector(checkpoint: Checkpoint) -> Detector:
     network = build_network(checkpoint.recipe.backbone)
-    network.set_weights(checkpoint.weights)
+    assign(network.weights, checkpoint.weights)
     network.jit_compile = False
 
     def run(rgb: Image) -> tuple[Floats, Floats]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from earcount.errors import InputError
 from earcount_training.backbone import FORMS, freeze, load_imagenet
-from earcount_training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from earcount_training.checkpoint import Checkpoint, assign, load_checkpoint, save_checkpoint, values
 from earcount_training.data import load_training_set
 from earcount_training.loss import detection_loss
 from earcount_training.network import build_network
@@ -38,7 +38,7 @@ def _compiled(recipe: Recipe) -> keras.Model:
     keras.utils.set_random_seed(recipe.seed)
     network = build_network(recipe.backbone)
     freeze(network, recipe.frozen_stages)
-    optimizer = keras.optimizers.AdamW(weight_decay=recipe.weight_decay, global_clipnorm=10)
+    optimizer = keras.optimizers.AdamW(weight_decay=recipe.weight_decay, global_clipnorm=10, name="adamw")
     undecayed = [v for v in network.trainable_variables if len(v.shape) == 1 or v.path.startswith(("blocks", "conv_stem"))]
     optimizer.exclude_from_weight_decay(undecayed)
     network.compile(optimizer, detection_loss, jit_compile=False)  # XLA is five times slower on a CPU
@@ -51,8 +51,8 @@ def _restore(network: keras.Model, recipe: Recipe, state: Path) -> int:
     changed = [key for key, value in recipe if key != "steps" and value != getattr(saved.recipe, key)]
     if changed:
         raise InputError(f"{state} is from a recipe with another {', '.join(changed)}. Train into a new folder.")
-    network.set_weights(saved.weights)
-    network.optimizer.set_weights(saved.optimizer)
+    assign(network.weights, saved.weights)
+    assign(network.optimizer.variables, saved.optimizer)
     return saved.step
 
 
@@ -76,9 +76,9 @@ def train(recipe: Recipe, data: Path, run: Path, save_every_s: float = SAVE_EVER
             if not np.isfinite(loss):
                 raise InputError(f"The loss became {loss} at step {step}. Lower the recipe's learning_rate.")
             if time.monotonic() - saved_at >= save_every_s or step + 1 == recipe.steps:
-                optimizer = [variable.numpy() for variable in network.optimizer.variables]
-                save_checkpoint(run / STATE_FILE, Checkpoint(recipe, step + 1, network.get_weights(), optimizer))
+                state = Checkpoint(recipe, step + 1, values(network.weights), values(network.optimizer.variables))
+                save_checkpoint(run / STATE_FILE, state)
                 saved_at = time.monotonic()
             yield Progress(step + 1, loss)
-    halves = [weight.astype(np.float16) if weight.ndim > 1 else weight for weight in network.get_weights()]
-    save_checkpoint(run / MODEL_FILE, Checkpoint(recipe, max(first, recipe.steps), halves, []))
+    halves = {name: value.astype(np.float16) if value.ndim > 1 else value for name, value in values(network.weights).items()}
+    save_checkpoint(run / MODEL_FILE, Checkpoint(recipe, max(first, recipe.steps), halves, {}))

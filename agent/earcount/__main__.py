@@ -1,0 +1,3 @@
+from earcount.cli.main import main
+
+main()

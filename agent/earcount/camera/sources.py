@@ -1,0 +1,48 @@
+"""From the name that a user gives to a source of frames."""
+
+import re
+import shutil
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+import cv2
+
+from earcount.camera.csi import CsiCapture
+from earcount.camera.frame import Source
+from earcount.camera.live import Capture, LiveCamera
+from earcount.camera.video_file import VideoFile
+from earcount.errors import InputError
+
+STREAM_TIMEOUT_MS = 3000
+
+
+def _usb(device: int | str, resolution_wh: tuple[int, int]) -> Capture:
+    capture = cv2.VideoCapture(device) if isinstance(device, int) else cv2.VideoCapture(device, cv2.CAP_V4L2)
+    capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # raw 1080p does not fit through USB 2 at 30 FPS
+    capture.set(cv2.CAP_PROP_FRAME_WIDTH, resolution_wh[0])
+    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, resolution_wh[1])
+    return capture
+
+
+def _stream(url: str) -> Capture:
+    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, STREAM_TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, STREAM_TIMEOUT_MS]
+    return cv2.VideoCapture(url, cv2.CAP_FFMPEG, timeouts)
+
+
+def without_secrets(name: str) -> str:
+    return re.sub(r"(?<=://).*@", "", name).partition("?")[0] if "://" in name else name
+
+
+def open_source(name: str, resolution_wh: tuple[int, int], stop: Event) -> Source:
+    if Path(name).is_file():
+        return VideoFile(Path(name), stop)
+    if csi := re.fullmatch(r"csi(?::/*(\d+))?", name):
+        if not shutil.which("gst-launch-1.0"):
+            raise InputError(f"{name}: a CSI camera needs gst-launch-1.0, which comes with JetPack.")
+        return LiveCamera(name, partial(CsiCapture, int(csi[1] or 0), resolution_wh), stop)
+    if re.fullmatch(r"\d{1,3}|/dev/.+", name):
+        return LiveCamera(f"camera {name}", partial(_usb, int(name) if name.isdigit() else name, resolution_wh), stop)
+    if re.match(r"(rtsps?|https?|udp|tcp)://", name):
+        return LiveCamera(without_secrets(name), partial(_stream, name), stop)
+    raise InputError(f"{without_secrets(name)}: no such video. A camera is 0, /dev/video0, csi://0 or rtsp://HOST/PATH.")

@@ -1,0 +1,51 @@
+"""The command line's entry."""
+
+import logging
+import os
+import sys
+from importlib.metadata import entry_points
+
+import typer
+
+from earcount.cli.count import count
+from earcount.cli.results import export, sync
+from earcount.cli.run import run
+from earcount.errors import InputError
+
+# These libraries talk on standard error about things that a user cannot act on.
+QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "OPENCV_LOG_LEVEL": "SILENT", "OPENCV_FFMPEG_LOGLEVEL": "-8"}
+# UDP loses packets on a radio link, and BLAS threads only spin on matrices as small as ours.
+TUNING = {"OPENCV_FFMPEG_CAPTURE_OPTIONS": "rtsp_transport;tcp", "OPENBLAS_NUM_THREADS": "1"}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Count wheat ears in photos and from a moving camera.",
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in (count, run, export, sync):
+        app.command()(command)
+    for entry in entry_points(group="earcount.commands"):
+        app.command(entry.name)(entry.load())
+    return app
+
+
+def main() -> None:
+    for name, value in (QUIET | TUNING).items():
+        os.environ.setdefault(name, value)
+    log = logging.getLogger("earcount")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        build_app()(prog_name="earcount")
+    except InputError as error:
+        log.error("Error: %s", error)
+        sys.exit(1)
+    except OSError as error:
+        log.error("Error: %s", f"{error.filename}: {error.strerror}" if error.filename else error)
+        sys.exit(1)

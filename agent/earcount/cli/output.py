@@ -1,0 +1,55 @@
+"""Writing for people and for programs."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from earcount.errors import InputError
+
+T = TypeVar("T")
+
+
+def print_json(value: Mapping[str, Any]) -> None:
+    print(json.dumps(value, allow_nan=False), flush=True)
+
+
+def printable(text: str) -> str:
+    """A name can hold escape codes, or bytes that are not text."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+def print_table(formats: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
+    """`formats` maps each heading to its numbers' format, or to "" for text. What is not known shows as a dash."""
+    from tabulate import tabulate
+
+    cells = [
+        ["-" if value is None else printable(format(value, spec)) for value, spec in zip(row, formats.values(), strict=True)]
+        for row in rows
+    ]
+    sides = ["right" if spec else "left" for spec in formats.values()]
+    print(tabulate(cells, list(formats), disable_numparse=True, colalign=sides if cells else None))
+
+
+def tracked(items: Iterable[T], label: str, total: int, done: Callable[[T], int] | None = None) -> Iterator[T]:
+    """With a progress bar, where a person is watching."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(label, total=total)
+        for count, item in enumerate(items, 1):
+            yield item
+            bar.update(task, completed=done(item) if done else count)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs {error.name}. In earcount's folder, run: pip install '.[{extra}]'") from error

@@ -1,0 +1,2 @@
+def export(): pass
+def sync(): pass

@@ -1,0 +1,106 @@
+"""One connection to the broker. It is never reused: the journal, not the client, remembers what is unsent."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from earcount.mqtt.broker import Broker
+
+CONNECT_TIMEOUT_S = 2.0
+KEEPALIVE_S = 10
+HEADER_BYTES = 16
+MAX_IN_FLIGHT = 20
+
+
+class BrokerError(Exception):
+    """The broker is down, silent or denies us."""
+
+
+class VersionRefused(BrokerError):
+    """It may speak an older MQTT."""
+
+
+class Connection:
+    def __init__(self, broker: Broker, version: MQTTProtocolVersion, will: tuple[str, dict[str, Any]] | None) -> None:
+        self.acknowledged: dict[int, ReasonCode] = {}  # by message id, for the owner to take out
+        self.received: list[MQTTMessage] = []
+        self.max_bytes = 2**28
+        self.max_in_flight = MAX_IN_FLIGHT
+        self._answer: ReasonCode | None = None
+        client = self._client = Client(CallbackAPIVersion.VERSION2, f"earcount{uuid.uuid4().hex[:14]}", protocol=version, reconnect_on_failure=False)
+        client.connect_timeout = CONNECT_TIMEOUT_S
+        client.max_inflight_messages_set(0)
+        client.on_connect = self._on_connect
+        client.on_publish = lambda _client, _data, mid, reason, _properties: self.acknowledged.update({mid: reason})
+        client.on_message = lambda _client, _data, message: self.received.append(message)
+        if broker.tls:
+            client.tls_set_context(broker.tls)
+        if broker.user:
+            client.username_pw_set(broker.user, broker.password)
+        if will:
+            client.will_set(will[0], json.dumps(will[1]), qos=1, retain=True)
+        try:
+            client.connect(broker.host, broker.port, KEEPALIVE_S)
+        except OSError as error:
+            raise BrokerError(error.strerror or str(error)) from error
+        try:
+            self._await_answer()
+        except BrokerError:
+            self.close()
+            raise
+
+    def _on_connect(self, _client: Client, _data: Any, _flags: Any, reason: ReasonCode, properties: Any) -> None:
+        self._answer = reason
+        self.max_bytes = getattr(properties, "MaximumPacketSize", self.max_bytes)  # paho enforces neither limit
+        self.max_in_flight = min(getattr(properties, "ReceiveMaximum", MAX_IN_FLIGHT), MAX_IN_FLIGHT)
+
+    def _await_answer(self) -> None:
+        try:
+            self.wait(lambda: self._answer is not None, CONNECT_TIMEOUT_S)
+        except BrokerError as error:
+            if self._answer is None:
+                raise VersionRefused(str(error)) from error
+        if self._answer is None:
+            raise BrokerError("no answer")
+        if self._answer.is_failure:
+            raise (VersionRefused if self._answer == "Unsupported protocol version" else BrokerError)(str(self._answer))
+
+    def exchange(self, timeout_s: float) -> None:
+        """Read and write for up to `timeout_s`."""
+        try:
+            outcome = self._client.loop(timeout_s)
+        except Exception as error:  # paho raises all kinds on a packet that it cannot parse
+            raise BrokerError("it does not speak MQTT") from error
+        if outcome != MQTTErrorCode.MQTT_ERR_SUCCESS:
+            raise BrokerError("the connection was closed")
+
+    def wait(self, done: Callable[[], bool], timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while not done() and time.monotonic() < deadline:
+            self.exchange(0.02)
+
+    @property
+    def congested(self) -> bool:
+        return self._client.want_write()
+
+    def publish(self, topic: str, payload: str, qos: int, retain: bool = False) -> int | None:
+        """The message's id, or None if it is too large for the broker, which would drop the connection over it."""
+        if len(topic.encode()) + len(payload.encode()) + HEADER_BYTES > self.max_bytes:
+            return None
+        return self._client.publish(topic, payload, qos, retain).mid
+
+    def subscribe(self, topic: str) -> None:
+        self._client.subscribe(topic, qos=1)
+
+    def close(self, politely: bool = False) -> None:
+        """Without a polite goodbye the broker publishes the will."""
+        if politely:
+            self._client.disconnect()
+        if socket := self._client.socket():
+            socket.close()

@@ -1,0 +1,108 @@
+"""The thread that keeps the agent in touch with its broker. Nothing here makes the counting wait."""
+
+import json
+import logging
+import time
+from threading import Event, Thread
+from typing import Any
+
+from paho.mqtt.enums import MQTTProtocolVersion
+
+from earcount.clock import utc_now
+from earcount.journal import SCHEMA, Journal
+from earcount.mqtt.broker import Broker
+from earcount.mqtt.commands import requested_seq
+from earcount.mqtt.connection import BrokerError, Connection, VersionRefused
+from earcount.mqtt.outbox import Outbox, topic
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.02
+RETRY_S = 1.0
+STATUS_EVERY_S = 5.0
+GOODBYE_S = 1.0
+
+
+class Link:
+    """Set `live` and `health` to have them published; only the newest of each goes out."""
+
+    def __init__(self, broker: Broker, journal: Journal, device: str, announce: bool = True) -> None:
+        """Without `announce` it sends results alone, and leaves the device's status as it is."""
+        self.live: dict[str, Any] | None = None
+        self.health: dict[str, Any] = {"faults": []}
+        self._broker, self._journal, self._device, self._announce = broker, journal, device, announce
+        self._closing = Event()
+        self._complaint: str | None = None
+        self._thread = Thread(target=self._keep_connected, name="mqtt", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        """Send the backlog if the broker is up, and return promptly if it is not."""
+        self._closing.set()
+        self._thread.join()
+
+    def _connect(self) -> Connection:
+        will = (topic(self._device, "status"), {"schema": SCHEMA, "state": "offline"}) if self._announce else None
+        try:
+            return Connection(self._broker, MQTTProtocolVersion.MQTTv5, will)
+        except VersionRefused:  # not remembered, as only MQTT 5 tells of a result that the broker denies
+            return Connection(self._broker, MQTTProtocolVersion.MQTTv311, will)
+
+    def _keep_connected(self) -> None:
+        while True:
+            began_s, last_try = time.monotonic(), self._closing.is_set()
+            try:
+                connection = self._connect()
+                try:
+                    return self._serve(connection)
+                finally:
+                    connection.close()
+            except BrokerError as error:
+                if str(error) != self._complaint:
+                    log.warning("No link to the broker at %s: %s. Results wait in the journal.", self._broker, error)
+                self._complaint = str(error)
+            if last_try or (self._closing.is_set() and time.monotonic() - began_s > RETRY_S):
+                return None
+            self._closing.wait(RETRY_S)
+
+    def _status(self, state: str, refused: int) -> dict[str, Any]:
+        faults = self.health["faults"] + ["results_refused"] * bool(refused)
+        return {"schema": SCHEMA, "state": state, **self.health, "faults": faults, **self._journal.progress(self._device)}
+
+    def _publish_status(self, connection: Connection, status: dict[str, Any]) -> int | None:
+        return connection.publish(topic(self._device, "status"), json.dumps(status), qos=1, retain=True)
+
+    def _obey(self, connection: Connection, outbox: Outbox) -> None:
+        while connection.received:
+            message = connection.received.pop(0)
+            try:
+                outbox.resend(requested_seq(message.payload, message.retain, utc_now()))
+            except ValueError as error:
+                log.warning("A command was ignored: %s", error)
+
+    def _serve(self, connection: Connection) -> None:
+        if self._complaint:
+            log.info("The link to the broker is back.")
+        self._complaint = None
+        outbox = Outbox(self._journal, self._device, connection)
+        if self._announce:
+            connection.subscribe(topic(self._device, "command"))
+        told, told_s, shown = None, 0.0, None
+        while True:
+            closing = self._closing.is_set()
+            news = (self.health["faults"], bool(outbox.refused))
+            if self._announce and (news != told or time.monotonic() - told_s > STATUS_EVERY_S):
+                self._publish_status(connection, self._status("online", outbox.refused))
+                told, told_s = news, time.monotonic()
+            if (live := self.live) is not shown and live and not connection.congested:
+                connection.publish(topic(self._device, "live"), json.dumps({"schema": SCHEMA, **live}), qos=0)
+                shown = live
+            self._obey(connection, outbox)
+            outbox.pump()
+            if closing and outbox.idle:
+                break
+            connection.exchange(POLL_S)
+        if self._announce:
+            mid = self._publish_status(connection, self._status("offline", outbox.refused))
+            connection.wait(lambda: mid in connection.acknowledged, GOODBYE_S)
+        connection.close(politely=True)

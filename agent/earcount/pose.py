@@ -1,0 +1,36 @@
+"""Poses and motions: 3x3 matrices that turn, scale and shift points in a plane."""
+
+import math
+
+import numpy as np
+import shapely
+
+from earcount.arrays import Floats
+
+
+def moved(points: Floats, transform: Floats) -> Floats:
+    return np.asarray(points @ transform[:2, :2].T + transform[:2, 2])
+
+
+def shift(xy: Floats) -> Floats:
+    return np.array([[1, 0, xy[0]], [0, 1, xy[1]], [0, 0, 1.0]])
+
+
+def zoom(factor: float, about_xy: Floats | None = None) -> Floats:
+    transform = np.diag([factor, factor, 1.0])
+    return transform if about_xy is None else np.asarray(shift(about_xy) @ transform @ shift(-about_xy))
+
+
+def scale_of(transform: Floats) -> float:
+    return math.hypot(transform[0, 0], transform[1, 0])
+
+
+def travel(motion: Floats, centre_xy: Floats) -> Floats:
+    """How far a motion carries the picture's centre."""
+    return np.asarray(moved(centre_xy, motion) - centre_xy)
+
+
+def outline(pose: Floats, size_wh: Floats, inset_px: float = 0) -> shapely.Polygon:
+    """The ground under a picture, less a border."""
+    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (size_wh - 2 * inset_px) + inset_px
+    return shapely.Polygon(moved(corners, pose))

@@ -1,0 +1,2 @@
+def demo(): pass
+def simulate(): pass

@@ -1,0 +1,105 @@
+"""A flight over simulated ground: its path, its video and the truth about it."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+import shapely
+
+from earcount.arrays import Floats, Image
+from earcount.errors import InputError
+from earcount_sim.blur import smeared
+from earcount_sim.view import View
+
+# Waypoints in time: the share of the flight gone, the share of the cruising speed, and the heading in degrees.
+ROUTES = {
+    "straight": ((0, 1, 0), (1, 1, 0)),
+    "hover": ((0, 1, 0), (0.25, 1, 0), (0.3, 0, 0), (0.45, 0, 0), (0.5, -1, 0), (0.6, -1, 0), (0.7, 1, 0), (1, 1, 0)),
+    "turn": ((0, 1, 0), (0.35, 1, 0), (0.4, 0, 0), (0.6, 0, 90), (0.65, 1, 90), (1, 1, 90)),
+    "return": ((0, 1, 0), (0.3, 1, 0), (0.35, 0, 0), (0.65, 0, 180), (0.7, 1, 180), (1, 1, 180)),
+}
+MARGIN_M = 0.25  # of ground beyond the picture's corners, for parallax and sway
+
+
+class Ground(Protocol):
+    ears_m: Floats
+
+    def render(self, view: View) -> Image: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Flight:
+    """The defaults are the standard flight."""
+
+    seconds: float = 10
+    speed_m_s: float = 1
+    route: str = "straight"
+    resolution_wh: tuple[int, int] = (1920, 1080)
+    fps: float = 30
+    hfov_deg: float = 30
+    mm_per_px: float = 0.5
+    shutter_s: float = 0.001
+    yaw_deg: float = 3
+    exposure_swing: float = 0.2
+
+    @property
+    def focal_px(self) -> float:
+        return self.resolution_wh[0] / 2 / math.tan(math.radians(self.hfov_deg) / 2)
+
+    @property
+    def height_m(self) -> float:
+        return self.focal_px * self.mm_per_px / 1000
+
+    def views(self) -> list[View]:
+        time_s = np.arange(max(round(self.seconds * self.fps), 2)) / self.fps
+        when, speed, heading_deg = np.transpose(ROUTES[self.route])
+        step_m = np.interp(time_s / self.seconds, when, speed) * self.speed_m_s / self.fps
+        heading = np.radians(np.interp(time_s / self.seconds, when, heading_deg))
+        east, north = np.cumsum(step_m * np.sin(heading)), np.cumsum(step_m * np.cos(heading))
+        yaw = heading + math.radians(self.yaw_deg) * np.sin(1.3 * time_s)
+        return [
+            View(east[i], north[i], yaw[i], self.height_m, self.focal_px, self.resolution_wh, time_s[i])
+            for i in range(len(time_s))
+        ]
+
+    def footprint(self) -> shapely.Geometry:
+        """All the ground that comes into view, at the mean level of the ears."""
+        return shapely.union_all([shapely.Polygon(view.to_ground(view.corners_px)) for view in self.views()])
+
+    def bounds_m(self) -> Floats:
+        return np.reshape(self.footprint().bounds, (2, 2)) + [[-MARGIN_M], [MARGIN_M]]
+
+
+@dataclass(frozen=True, slots=True)
+class Truth:
+    ears: int
+    area_m2: float
+
+
+def truth(flight: Flight, ground: Ground) -> Truth:
+    footprint = flight.footprint()
+    return Truth(int(shapely.contains_xy(footprint, *ground.ears_m.T).sum()), footprint.area)
+
+
+def film(flight: Flight, ground: Ground) -> Iterator[Image]:
+    views = flight.views()
+    for view, neighbour in zip(views, [views[1], *views], strict=False):
+        step_m = np.array([view.east_m - neighbour.east_m, view.north_m - neighbour.north_m])
+        smear_px = step_m @ view.axes * flight.fps * flight.shutter_s * 1000 / flight.mm_per_px
+        exposure = 1 + flight.exposure_swing * math.sin(2.1 * view.time_s)
+        yield cv2.convertScaleAbs(smeared(ground.render(view), smear_px), alpha=exposure)
+
+
+def write_video(path: Path, flight: Flight, frames: Iterable[Image]) -> None:
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), flight.fps, flight.resolution_wh)
+    if not writer.isOpened():
+        raise InputError(f"{path}: cannot write a video here. Give a name ending in .mp4, in a folder that exists.")
+    try:
+        for frame in frames:
+            writer.write(frame)
+    finally:
+        writer.release()
