@@ -61,7 +61,7 @@ def joined(parts: list[Detections]) -> Detections:
     return Detections(np.concatenate([part.xyxy for part in parts]), np.concatenate([part.score for part in parts]))
 
 
-def centred_inside(xyxy: Floats, size_wh: tuple[int, int]) -> Mask:
+def centred_inside(xyxy: Floats, size_wh: Floats) -> Mask:
     """The edge rule for densities: which ears have their middle in the picture.
 
     A cut ear's full extent is unknown, so it counts if it shows at least half the mean extent of the whole ones.

@@ -156,11 +156,11 @@ class Journal:
                     self._insert(draft | {"flags": sorted({*draft["flags"], "partial"})})
                 db.execute("DELETE FROM drafts WHERE run = ?", (run,))
 
-    def _insert(self, record: Record) -> None:
+    def _insert(self, record: Record, overrule: bool = False) -> None:
         key = (record["plot_id"], record["visit"], record["trial"])
         row = self._db.execute("SELECT payload FROM results WHERE plot_id = ? AND visit = ? AND trial IS ? AND current", key).fetchone()
         standing = json.loads(row[0]) if row else None
-        outranked = bool(standing and _is_worse(record, standing))
+        outranked = bool(standing and not overrule and _is_worse(record, standing))
         (seq,) = self._db.execute("SELECT coalesce(max(seq), 0) + 1 FROM results WHERE device = ?", (record["device"],)).fetchone()
         record = {"schema": SCHEMA, "id": str(uuid.uuid4()), "journal": self.id, "seq": seq, "supersedes": None, "outranked_by": None} | record
         if standing:
@@ -171,11 +171,14 @@ class Journal:
             (record["device"], seq, record["id"], *key, json.dumps(record, allow_nan=False), not outranked),
         )
 
-    def save(self, run: str, results: Sequence[Record], drafts: Sequence[Record] = (), looks: Sequence[bytes] = (), about: Mapping[str, Any] | None = None) -> None:
-        """All or nothing. The drafts replace the run's earlier ones, and become results if the run dies."""
+    def save(self, run: str, results: Sequence[Record], drafts: Sequence[Record] = (), looks: Sequence[bytes] = (), about: Mapping[str, Any] | None = None, overrule: bool = False) -> None:
+        """All or nothing. The drafts replace the run's earlier ones, and become results if the run dies.
+
+        With `overrule`, a result supersedes its plot's current one even if it is the worse.
+        """
         with self._writing() as db:
             for record in results:
-                self._insert(record)
+                self._insert(record, overrule)
             db.execute("DELETE FROM drafts WHERE run = ?", (run,))
             db.executemany("INSERT INTO drafts VALUES (?, ?)", [(run, json.dumps(draft)) for draft in drafts])
             db.executemany("INSERT INTO looks VALUES (?, ?)", [(run, look) for look in looks])

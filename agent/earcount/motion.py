@@ -32,7 +32,13 @@ class Step:
 
     frame: Frame
     motion: Floats | None
-    left_out: int = 0  # frames just before this one that could not be placed
+
+
+@dataclass(frozen=True, slots=True)
+class Lost:
+    """A frame that could not be placed."""
+
+    frame: Frame
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,21 +118,28 @@ def _between(new: _Thumbnail, old: _Thumbnail, pace_px: Floats) -> Floats | None
     return None if motion is None else zoom(new.reduction) @ motion @ zoom(1 / new.reduction)
 
 
-def follow(frames: Iterable[Frame]) -> Iterator[Step]:
-    """Chain the frames. One that fits neither its predecessor nor its successor is left out."""
+def follow(frames: Iterable[Frame], stills: bool = False) -> Iterator[Step | Lost]:
+    """Chain the frames. One that fits neither neighbour is lost, unless the frames are `stills`, which stand alone."""
     chained: _Thumbnail | None = None
     stray: _Thumbnail | None = None
     pace_px = np.zeros(2)  # per frame
-    left_out = 0
     for frame in frames:
         new = _thumbnail(frame)
         for old in (chained, stray):
             if old and (motion := _between(new, old, pace_px)) is not None:
-                if old is stray:
-                    yield Step(old.frame, None, left_out - 1)
-                yield Step(frame, motion, 0 if old is stray else left_out)
+                if stray:
+                    yield Step(stray.frame, None) if old is stray else Lost(stray.frame)
+                yield Step(frame, motion)
                 pace_px = travel(motion, frame.size_wh / 2) / (frame.index - old.frame.index)
-                chained, stray, left_out = new, None, 0
+                chained, stray = new, None
                 break
         else:
-            stray, left_out = new, left_out + 1
+            if stills:
+                chained = new
+                yield Step(frame, None)
+                continue
+            if stray:
+                yield Lost(stray.frame)
+            stray = new
+    if stray:
+        yield Lost(stray.frame)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from earcount.boxes import Detections, centred_inside
 from earcount.detector.detector import Detector
 from earcount.detector.scale import detect_at_any_scale
@@ -24,5 +26,5 @@ def count_photo(detector: Detector, photo: Photo, mm_per_px: float | None = None
     if not photo.opaque_px:
         return PhotoCount(ears, None, None, "the photo is wholly transparent")
     area_m2 = photo.opaque_px * (mm_per_px / 1000) ** 2
-    rows, columns = photo.bgr.shape[:2]
-    return PhotoCount(ears, area_m2, int(centred_inside(ears.xyxy, (columns, rows)).sum()) / area_m2)
+    size_wh = np.array(photo.bgr.shape[1::-1])
+    return PhotoCount(ears, area_m2, int(centred_inside(ears.xyxy, size_wh).sum()) / area_m2)

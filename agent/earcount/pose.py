@@ -1,4 +1,4 @@
-"""Poses and motions: 3x3 matrices that turn, scale and shift points in a plane."""
+"""Poses and motions: 3x3 matrices that carry points from one plane to another."""
 
 import math
 
@@ -7,9 +7,12 @@ import shapely
 
 from earcount.arrays import Floats
 
+_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+
 
 def moved(points: Floats, transform: Floats) -> Floats:
-    return np.asarray(points @ transform[:2, :2].T + transform[:2, 2])
+    lifted = points @ transform[:, :2].T + transform[:, 2]
+    return np.asarray(lifted[..., :2] / lifted[..., 2:])
 
 
 def shift(xy: Floats) -> Floats:
@@ -19,6 +22,11 @@ def shift(xy: Floats) -> Floats:
 def zoom(factor: float, about_xy: Floats | None = None) -> Floats:
     transform = np.diag([factor, factor, 1.0])
     return transform if about_xy is None else np.asarray(shift(about_xy) @ transform @ shift(-about_xy))
+
+
+def similarity(factor: complex, offset: complex) -> Floats:
+    """The map from z to factor z + offset, with points as complex numbers."""
+    return np.array([[factor.real, -factor.imag, offset.real], [factor.imag, factor.real, offset.imag], [0, 0, 1]])
 
 
 def scale_of(transform: Floats) -> float:
@@ -32,5 +40,4 @@ def travel(motion: Floats, centre_xy: Floats) -> Floats:
 
 def outline(pose: Floats, size_wh: Floats, inset_px: float = 0) -> shapely.Polygon:
     """The ground under a picture, less a border."""
-    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * (size_wh - 2 * inset_px) + inset_px
-    return shapely.Polygon(moved(corners, pose))
+    return shapely.Polygon(moved(_CORNERS * (size_wh - 2 * inset_px) + inset_px, pose))

@@ -1,19 +1,23 @@
-"""Counting along one unbroken chain of frames: pose, where to look, detector, ground map."""
+"""Along one unbroken chain of frames: keep the pose, choose where to look, and run the detector there."""
 
 import math
 from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import shapely
 
+from earcount.annotate import Snapshot, snapshot
 from earcount.arrays import Floats
-from earcount.boxes import Detections, centred_inside, centres
+from earcount.boxes import centred_inside, centres
 from earcount.camera.frame import Frame
 from earcount.detector.detector import Detector
 from earcount.detector.scale import CREDIBLE, USUAL_EAR_PX, detect_at_any_scale
 from earcount.ground_map import GroundMap, Look
 from earcount.landmarks import Landmarks, correction, landmarks
 from earcount.pose import moved, outline, scale_of, shift, travel, zoom
+from earcount.quality import frame_fault
 from earcount.where_to_look import Lookout
 
 BORDER_EARS = 1.3
@@ -22,39 +26,55 @@ LANDMARKS_KEPT = 200
 GAIN_RANGE = (0.85, 1.6)
 # A tilted camera or a sloping canopy seems to zoom as it moves. More than this is a change of height.
 FALSE_ZOOM, FALSE_ZOOM_PER_WIDTH = 0.03, 0.25
+RETRY_SHARE, RETRY_S = 0.3, 0.5  # after an unusable frame: of the picture's shorter side, or in time
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """What one run of the detector saw, and where on its chain's map, whose units are the first frame's pixels."""
+
+    time_s: float
+    size_wh: Floats
+    pose: Floats
+    velocity_px_s: Floats  # of the camera, along the picture's axes
+    border_px: float
+    ears_px: Floats
+    ear_px: float | None  # None where no ear could be made out
+    fault: str | None  # why the frame cannot be counted
+    tied: bool  # to the sighting before, by the ears themselves
+    snapshot: Snapshot
 
 
 class Survey:
-    def __init__(self, detector: Detector, first: Frame, every_frame: bool) -> None:
-        self.map = GroundMap()
-        self.looks = 0
-        self.ear_sizes_px: list[float] = []  # of each look that found ears
-        self.scales: list[tuple[float, float]] = []  # of each look: its map units per pixel, and the area it added
-        self.latest: tuple[Frame, Detections] = (first, Detections())
-        self._detector, self._every_frame = detector, every_frame
+    def __init__(self, detector: Detector, first: Frame, every_frame: bool, memory: int | None) -> None:
+        """Ground is looked at again once `memory` other looks have passed. Without it, never."""
+        self.detector_runs = 0
+        self._detector, self._every_frame, self._memory = detector, every_frame, memory
+        self._seen = GroundMap()
         self._frame, self._centre = first, first.size_wh / 2
         self._pose = self._fixed_pose = np.eye(3)  # now, and when it was last corrected
+        self._velocity_px_s = np.zeros(2)
         self._gain, self._gain_readings = 1.0, 0  # how much faster the ears pass than the canopy as a whole
         self._landmarks: OrderedDict[int, Landmarks] = OrderedDict()
+        self._last: Sighting | None = None
         self._last_look: Look | None = None
         self._ear_size: float | None = None  # on the map
-        self._look()
+        self._watch()
 
-    def advance(self, frame: Frame, motion: Floats) -> None:
-        interior = self._interior(self._pose)
-        if not self._every_frame:
-            if self._lookout.due(interior, self._interior(self._carried(motion)), frame.time_s):
-                self._look()
-            elif self._far_from_fix():
-                self._fix_pose()
-                self._watch()
+    def advance(self, frame: Frame, motion: Floats) -> Iterator[Sighting]:
+        """A frame is judged when the next is known, since that tells whether ground is about to leave the picture."""
+        self._velocity_px_s = travel(motion, self._centre) / max(frame.time_s - self._frame.time_s, 0.005)
+        due = self._lookout.due(self._interior(self._pose), self._interior(self._carried(motion)), frame.time_s)
+        if self._every_frame or not self._last or (due and self._may_try()):
+            yield from self._look()
+        elif self._far_from_fix():
+            self._fix_pose()
+            self._watch()
         self._frame, self._pose = frame, self._carried(motion)
-        if self._every_frame:
-            self._look()
 
-    def finish(self) -> None:
-        if self._lookout.due_at_last(self._interior(self._pose)):
-            self._look()
+    def finish(self) -> Iterator[Sighting]:
+        if self._every_frame or self._lookout.due_at_last(self._interior(self._pose)):
+            yield from self._look()
 
     def _carried(self, motion: Floats) -> Floats:
         return np.asarray(self._pose @ shift((self._gain - 1) * travel(motion, self._centre)) @ motion)
@@ -67,31 +87,38 @@ class Survey:
         return outline(pose, self._frame.size_wh, self._border_px())
 
     def _watch(self) -> None:
-        self._lookout = Lookout(self.map, outline(self._pose, self._frame.size_wh), self._frame.time_s)
+        size_wh = self._frame.size_wh
+        near = self._seen.looks_at(outline(self._pose, size_wh, -1.5 * size_wh.min()), self._memory)
+        self._lookout = Lookout(near, outline(self._pose, size_wh).area, self._frame.time_s)
 
-    def _since_fix(self) -> tuple[float, float]:
-        """The distance in pixels and the zoom since the pose was last corrected."""
-        motion = np.linalg.inv(self._fixed_pose) @ self._pose
-        return float(np.linalg.norm(travel(motion, self._centre))), scale_of(motion)
+    def _pictures_from(self, pose: Floats) -> float:
+        """How far the camera has come, in shorter sides of the picture."""
+        return float(np.linalg.norm(travel(np.linalg.inv(pose) @ self._pose, self._centre)) / self._frame.size_wh.min())
+
+    def _may_try(self) -> bool:
+        last = self._last
+        return not (last and last.fault) or self._pictures_from(last.pose) > RETRY_SHARE or self._frame.time_s - last.time_s > RETRY_S
 
     def _far_from_fix(self) -> bool:
         """Until the gain is known, the overlap that a look leaves for landmarks might prove to be none."""
-        return bool(self._since_fix()[0] > self._frame.size_wh.min() * (1 if self._gain_readings else 0.4))
+        return self._pictures_from(self._fixed_pose) > (1 if self._gain_readings else 0.4)
 
-    def _fix_pose(self) -> None:
-        distance_px, zoomed = self._since_fix()
-        if abs(math.log(zoomed)) < FALSE_ZOOM + FALSE_ZOOM_PER_WIDTH * distance_px / self._frame.size_wh[0]:
+    def _fix_pose(self) -> bool:
+        """Says whether the pose now rests on the ears of the last look."""
+        size_wh, zoomed = self._frame.size_wh, scale_of(self._pose) / scale_of(self._fixed_pose)
+        widths = self._pictures_from(self._fixed_pose) * size_wh.min() / size_wh[0]
+        if abs(math.log(zoomed)) < FALSE_ZOOM + FALSE_ZOOM_PER_WIDTH * widths:
             self._pose = self._pose @ zoom(1 / zoomed, self._centre)
-        footprint = outline(self._pose, self._frame.size_wh)
-        looks = [look for look in self.map.looks_at(footprint) if id(look) in self._landmarks]
-        if looks:
-            look = max(looks, key=lambda look: (look.footprint & footprint).area)
-            error = correction(self._landmarks[id(look)], self._frame.grey, self._pose)
-            if error is not None:
-                if look is self._last_look:
-                    self._learn_gain(moved(self._centre, self._pose) - moved(self._centre, look.pose), error)
-                self._pose = shift(error) @ self._pose
+        footprint = outline(self._pose, size_wh)
+        looks = [look for look in self._seen.looks_at(footprint, self._memory) if id(look) in self._landmarks]
+        look = max(looks, key=lambda look: (look.footprint & footprint).area, default=None)
+        error = look and correction(self._landmarks[id(look)], self._frame.grey, self._pose)
+        if look and error is not None:
+            if look is self._last_look:
+                self._learn_gain(moved(self._centre, self._pose) - look.footprint.centroid.coords[0], error)
+            self._pose = shift(error) @ self._pose
         self._fixed_pose = self._pose
+        return error is not None and look is self._last_look
 
     def _learn_gain(self, baseline: Floats, error: Floats) -> None:
         if np.linalg.norm(baseline) > 0.3 * self._frame.size_wh.min() * scale_of(self._pose):
@@ -99,24 +126,27 @@ class Survey:
             shortfall = error @ baseline / (baseline @ baseline)
             self._gain = float(np.clip(self._gain * (1 + shortfall / min(self._gain_readings, 4)), *GAIN_RANGE))
 
-    def _look(self) -> None:
-        if not self._every_frame or self._far_from_fix():
-            self._fix_pose()
+    def _look(self) -> Iterator[Sighting]:
+        tied = self._fix_pose()
         frame, scale, min_score = self._frame, scale_of(self._pose), self._detector.card.min_score
         sized = detect_at_any_scale(self._detector, frame.bgr, min_score, self._ear_size and self._ear_size / scale)
-        if sized.confidence >= CREDIBLE:
-            self.ear_sizes_px.append(sized.ear_px)
-            self._ear_size = math.sqrt(sized.ear_px * scale * (self._ear_size or sized.ear_px * scale))
+        self.detector_runs += 1
+        ear_px = sized.ear_px if sized.confidence >= CREDIBLE else None
+        fault = frame_fault(frame.grey, ear_px or (self._ear_size and self._ear_size / scale))
+        if ear_px and not fault:
+            self._ear_size = math.sqrt(ear_px * scale * (self._ear_size or ear_px * scale))
         found = sized.found.above(min_score)
-        rows, columns = frame.bgr.shape[:2]
-        ears_px = centres(found.xyxy[centred_inside(found.xyxy, (columns, rows))])
-        look, area_before = Look(self._pose, frame.size_wh, self._border_px(), moved(ears_px, self._pose)), self.map.area
-        if self.map.add(look):
-            self.scales.append((scale, self.map.area - area_before))
+        ears_px = centres(found.xyxy[centred_inside(found.xyxy, frame.size_wh)])
+        look = Look(outline(self._pose, frame.size_wh), self._border_px() * scale)
+        adds_ground = not fault and self._seen.add(look, self._memory)
+        if adds_ground:
             self._last_look = look
             self._landmarks[id(look)] = landmarks(frame.grey, self._pose, ears_px, sized.ear_px)
             if len(self._landmarks) > LANDMARKS_KEPT:
                 self._landmarks.popitem(last=False)
-        self.looks += 1
-        self.latest = (frame, found)
         self._watch()
+        if adds_ground or fault:
+            self._last = Sighting(
+                frame.time_s, frame.size_wh, self._pose, self._velocity_px_s, self._border_px(), ears_px, ear_px, fault, tied, snapshot(frame.bgr, found),
+            )
+            yield self._last

@@ -2,7 +2,7 @@
 
 import shapely
 
-from earcount.ground_map import GroundMap
+from earcount.ground_map import Look
 
 # As shares of a picture. What slips out at the sides between two looks adds neither ears nor area.
 MAX_SLIPPED = 0.01
@@ -14,10 +14,9 @@ MAX_WAIT_S = 1.0  # new ground in view is counted within this time, even if the 
 class Lookout:
     """What is left to count around one place. It holds until the map or the pose is changed."""
 
-    def __init__(self, ground: GroundMap, footprint: shapely.Polygon, time_s: float) -> None:
-        looks = ground.looks_at(footprint.buffer(2 * footprint.area**0.5, join_style="mitre"))
-        self._settled = shapely.union_all([look.interior for look in looks])
-        self._picture_area = footprint.area
+    def __init__(self, looks: list[Look], picture_area: float, time_s: float) -> None:
+        self._settled = shapely.union_all([look.footprint.buffer(-look.border) for look in looks])
+        self._picture_area = picture_area
         self._since_s = time_s
         self._slipped = 0.0
 

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from earcount.arrays import Floats, Image, Indices
-from earcount_sim.drawing import M_PER_PX, SPRITE_PX, UNDERSTOREY_PX, draw_ear, draw_understorey
+from earcount_sim.drawing import M_PER_PX, SPRITE_PX, draw_ear, draw_understorey
+from earcount_sim.layout import Layout
 from earcount_sim.view import View, sway
 
 LEAVES_BELOW_EARS_M = 0.2
@@ -15,7 +16,7 @@ SPRITES = 64
 
 class Canopy:
     def __init__(
-        self, bounds_m: Floats, seed: int, ears_per_m2: float = 500, relief_m: float = 0.1, sway_m: float = 0.02
+        self, bounds_m: Floats, seed: int, ears_per_m2: tuple[float, ...], relief_m: float = 0.1, sway_m: float = 0.02, layout: Layout | None = None
     ) -> None:
         """`bounds_m` holds the south-west and north-east corners. Ears stand up to `relief_m` off their mean level."""
         rng = np.random.default_rng(seed)
@@ -25,21 +26,27 @@ class Canopy:
         self._sprites = [sprite for sprite, _ in drawn]
         self._outlines = np.stack([outline for _, outline in drawn])
         # A jittered grid: ears touch and cross, but seldom hide one another whole.
-        spacing_m = ears_per_m2**-0.5
+        spacing_m = max(ears_per_m2) ** -0.5
         grid = np.stack(np.meshgrid(*(np.arange(low, high, spacing_m) for low, high in bounds_m.T)), axis=-1)
         self.ears_m: Floats = rng.permutation((grid + rng.uniform(-0.35, 0.35, grid.shape) * spacing_m).reshape(-1, 2))
+        if layout:
+            kept_share = np.take(ears_per_m2, layout.plot_index(self.ears_m), mode="wrap") / max(ears_per_m2)
+            self.ears_m = self.ears_m[layout.sown(self.ears_m) & (rng.random(len(kept_share)) < kept_share)]
         count = len(self.ears_m)
         self._rise_m = np.linspace(-relief_m, relief_m, count)  # lowest first, the order in which they are painted
+        if layout:
+            self._rise_m += layout.level_m(self.ears_m)
         self._sprite = rng.integers(SPRITES, size=count)
         self._lean_rad = rng.uniform(0, 2 * math.pi, count)
         self._lag_rad = rng.normal(0, 0.5, count)
-        self._sway_m = sway_m
+        self._sway_m, self._layout = sway_m, layout
 
     def render(self, view: View) -> Image:
-        origin, right, down = view.to_ground(np.array([[0.0, 0], [1, 0], [0, 1]]), -LEAVES_BELOW_EARS_M) / M_PER_PX
-        to_leaves = np.stack([right - origin, down - origin, origin % UNDERSTOREY_PX], axis=1)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        frame = cv2.warpAffine(self._understorey, to_leaves, view.resolution_wh, flags=flags, borderMode=cv2.BORDER_WRAP)
+        layout = self._layout
+        mesh_m = view.mesh(lambda at_m: (layout.level_m(at_m) if layout else 0 * at_m[:, 0]) - LEAVES_BELOW_EARS_M)
+        frame = view.sampled(self._understorey, mesh_m / M_PER_PX)
+        if layout:
+            layout.paint_alleys(frame, view, mesh_m)
         for ear, placement in zip(*self._placements(view), strict=True):
             _paint(frame, self._sprites[self._sprite[ear]], placement)
         return frame

@@ -1,2 +1,86 @@
-def demo(): pass
-def simulate(): pass
+"""`earcount demo`, `simulate` and `soak`."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from earcount.cli.options import Json, between
+from earcount.cli.output import print_json, print_table, tracked
+from earcount.cli.run import live_line, plot_cells, stop_on_signals
+
+if TYPE_CHECKING:
+    from earcount_sim.scenario import Scenario
+
+log = logging.getLogger("earcount")
+
+Seed = Annotated[int, typer.Option(min=0, help="Another seed gives another field.")]
+
+
+def _write(scenario: "Scenario", video: Path) -> dict[str, Any]:
+    video.parent.mkdir(parents=True, exist_ok=True)
+    return scenario.write(video, lambda frames: tracked(frames, "Filming", len(scenario.flight.views())))
+
+
+def demo(
+    plots: Annotated[int, typer.Option(min=1, max=100, help="In the simulated trial.")] = 4,
+    seed: Seed = 1,
+    out: Annotated[Path | None, typer.Option(help="Keep the flight and its journal in this folder.")] = None,
+    json: Json = False,
+) -> None:
+    """Fly a simulated trial with the real model, and watch the counts arrive over MQTT."""
+    from earcount_sim.demo import demo_scenario, fly
+
+    log.info("This field is simulated. Drawing %d plots and filming a flight over them...", plots)
+    with tempfile.TemporaryDirectory() as scratch:
+        video = (out or Path(scratch)) / "demo.mp4"
+        truth = _write(demo_scenario(plots, seed), video)
+        with stop_on_signals() as stop, live_line(every_s=0.3, prefix="live: ") as show:
+            summary, results = fly(video, truth["hfov"], stop, show)
+    if json:
+        print_json(summary.as_json() | {"simulated": True, "true_ears": truth["ears"], "truth": truth, "results_over_mqtt": len(results)})
+        return
+    true_density = {plot["plot_id"]: plot["ears_per_m2"] for plot in truth["plots"]}
+    print("Results as they came over MQTT:")
+    print_table(
+        {"plot": "", "ears": "d", "area m²": ".2f", "seen": ".0%", "ears/m²": ".0f", "95%": "", "flags": "", "true ears/m²": ".0f"},
+        ([*plot_cells(result), true_density.get(result["plot_id"])] for result in results),
+    )
+    counted = summary.total.ears or 0
+    print(f"Simulated field: counted {counted} ears, true {truth['ears']} ({counted / truth['ears'] - 1:+.1%}), at {summary.fps:.0f} FPS.")
+
+
+def simulate(
+    video: Annotated[Path, typer.Argument(help="The .mp4 to write.")],
+    photos: Annotated[Path | None, typer.Option(help="Labelled photos to lay out as the ground. [default: draw a canopy]")] = None,
+    ears_per_m2: Annotated[float, between(300, 800, "Of a drawn canopy.")] = 500,
+    seconds: Annotated[float, between(0.1, 3600, "Of a flight without plots.", "S")] = 10,
+    speed: Annotated[float, between(0.05, 10, "In m/s.")] = 1,
+    route: Annotated[Literal["straight", "hover", "turn", "return"], typer.Option(help="`hover` also backs up.")] = "straight",
+    relief: Annotated[float, between(0, 0.2, "Ears stand up to this far off their mean height.", "M")] = 0,
+    sway: Annotated[float, between(0, 0.05, "In the wind.", "M")] = 0,
+    tilt: Annotated[float, between(0, 20, "Of the camera.", "DEG")] = 0,
+    readout_ms: Annotated[float, between(0, 50, "Of a rolling shutter.", "MS")] = 0,
+    plots: Annotated[int, typer.Option(min=0, max=1000, help="Fly a trial, and write its .geojson and .tlog too.")] = 0,
+    lag_ms: Annotated[float, between(0, 1000, "Of the telemetry.", "MS")] = 0,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Film a simulated flight, and give its true count. The defaults are the standard flight."""
+    from earcount_sim.autopilot import Autopilot
+    from earcount_sim.flight import OUT_SHARE, Flight
+    from earcount_sim.layout import Layout
+    from earcount_sim.scenario import Scenario
+
+    layout = Layout(plots) if plots else None
+    if layout and route not in OUT_SHARE:
+        raise typer.BadParameter("A trial is flown `straight` or with a `return`.", param_hint="--route")
+    flight = Flight(layout.flight_m / speed / OUT_SHARE[route] if layout else seconds, speed, route, tilt_deg=tilt, readout_s=readout_ms / 1000)
+    truth = _write(Scenario(flight, photos, (ears_per_m2,), relief, sway, layout, Autopilot(lag_ms / 1000, seed=seed), seed), video)
+    if json:
+        print_json(truth)
+    else:
+        more = f"--telemetry {video.with_suffix('.tlog')} --plots {video.with_suffix('.geojson')}" if layout else f"--height {truth['height']}"
+        print(f"Simulated {truth['ears']} ears on {truth['area_m2']:.2f} m². To count them:\nearcount run {video} --hfov {truth['hfov']:g} {more}")

@@ -1,6 +1,7 @@
 """Pictures of single ears, and of the leaves and soil under them."""
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from earcount.arrays import Floats, Image
 M_PER_PX = 0.0005
 SPRITE_PX = 144
 UNDERSTOREY_PX = 2048
+SOIL_PX = 1024
 _GREEN_BGR = {"ear": (105, 185, 160), "leaf": (55, 125, 75)}
 _RIPE_BGR = {"ear": (115, 185, 220), "leaf": (60, 125, 155)}
 
@@ -51,6 +53,15 @@ def draw_ear(rng: np.random.Generator, ripeness: float, awned: bool) -> tuple[Im
     outline = cv2.convexHull(cv2.findNonZero(body)).reshape(-1, 2) / zoom - SPRITE_PX / 2
     sprite = cv2.resize(canvas, (SPRITE_PX, SPRITE_PX), interpolation=cv2.INTER_AREA)
     return sprite, outline[np.linspace(0, len(outline) - 1, 24).astype(int)]
+
+
+@cache
+def soil() -> Image:
+    """Clods of many sizes. The picture tiles without a seam."""
+    rng = np.random.default_rng(0)
+    waves = np.hypot(*np.meshgrid(*[np.fft.fftfreq(SOIL_PX)] * 2))
+    relief = np.fft.ifft2(np.fft.fft2(rng.normal(size=waves.shape)) / (waves + 0.01) ** 1.3).real
+    return np.asarray(((1 + 0.22 * relief / relief.std())[..., None] * (70, 95, 120)).clip(0, 255).astype(np.uint8))
 
 
 def draw_understorey(rng: np.random.Generator, ripeness: float) -> Image:

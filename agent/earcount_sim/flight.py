@@ -20,9 +20,10 @@ ROUTES = {
     "straight": ((0, 1, 0), (1, 1, 0)),
     "hover": ((0, 1, 0), (0.25, 1, 0), (0.3, 0, 0), (0.45, 0, 0), (0.5, -1, 0), (0.6, -1, 0), (0.7, 1, 0), (1, 1, 0)),
     "turn": ((0, 1, 0), (0.35, 1, 0), (0.4, 0, 0), (0.6, 0, 90), (0.65, 1, 90), (1, 1, 90)),
-    "return": ((0, 1, 0), (0.3, 1, 0), (0.35, 0, 0), (0.65, 0, 180), (0.7, 1, 180), (1, 1, 180)),
+    "return": ((0, 1, 0), (0.39, 1, 0), (0.41, 0, 0), (0.59, 0, 180), (0.61, 1, 180), (1, 1, 180)),
 }
-MARGIN_M = 0.25  # of ground beyond the picture's corners, for parallax and sway
+OUT_SHARE = {"straight": 1, "return": 0.4}  # of the time, at cruising speed, until the far end
+MARGIN_M = 0.4  # of ground beyond the picture's corners, for parallax and sway
 
 
 class Ground(Protocol):
@@ -45,6 +46,8 @@ class Flight:
     shutter_s: float = 0.001
     yaw_deg: float = 3
     exposure_swing: float = 0.2
+    tilt_deg: float = 0  # forward, with a slow rocking from side to side of half as much
+    readout_s: float = 0
 
     @property
     def focal_px(self) -> float:
@@ -61,8 +64,10 @@ class Flight:
         heading = np.radians(np.interp(time_s / self.seconds, when, heading_deg))
         east, north = np.cumsum(step_m * np.sin(heading)), np.cumsum(step_m * np.cos(heading))
         yaw = heading + math.radians(self.yaw_deg) * np.sin(1.3 * time_s)
+        roll, pitch = math.radians(self.tilt_deg) / 2 * np.sin(0.9 * time_s), -math.radians(self.tilt_deg)
+        readout_m = np.column_stack([np.sin(heading), np.cos(heading)]) * step_m[:, None] * self.fps * self.readout_s
         return [
-            View(east[i], north[i], yaw[i], self.height_m, self.focal_px, self.resolution_wh, time_s[i])
+            View(east[i], north[i], yaw[i], self.height_m, self.focal_px, self.resolution_wh, time_s[i], roll[i], pitch, tuple(readout_m[i]))
             for i in range(len(time_s))
         ]
 
@@ -74,22 +79,11 @@ class Flight:
         return np.reshape(self.footprint().bounds, (2, 2)) + [[-MARGIN_M], [MARGIN_M]]
 
 
-@dataclass(frozen=True, slots=True)
-class Truth:
-    ears: int
-    area_m2: float
-
-
-def truth(flight: Flight, ground: Ground) -> Truth:
-    footprint = flight.footprint()
-    return Truth(int(shapely.contains_xy(footprint, *ground.ears_m.T).sum()), footprint.area)
-
-
 def film(flight: Flight, ground: Ground) -> Iterator[Image]:
     views = flight.views()
     for view, neighbour in zip(views, [views[1], *views], strict=False):
         step_m = np.array([view.east_m - neighbour.east_m, view.north_m - neighbour.north_m])
-        smear_px = step_m @ view.axes * flight.fps * flight.shutter_s * 1000 / flight.mm_per_px
+        smear_px = view.axes[:2, :2] @ step_m * flight.fps * flight.shutter_s * 1000 / flight.mm_per_px
         exposure = 1 + flight.exposure_swing * math.sin(2.1 * view.time_s)
         yield cv2.convertScaleAbs(smeared(ground.render(view), smear_px), alpha=exposure)
 

@@ -96,7 +96,7 @@ def _drawn(photos: int) -> list[Example]:
     """Seeds start at 1000, apart from those of the demo and the benchmarks."""
     examples = []
     for seed in range(1000, 1000 + photos):
-        canopy = Canopy(np.array([[-0.4, -0.4], [0.4, 0.4]]), seed, np.random.default_rng(seed).uniform(300, 800))
+        canopy = Canopy(np.array([[-0.4, -0.4], [0.4, 0.4]]), seed, (np.random.default_rng(seed).uniform(300, 800),))
         view = View(0, 0, 0, 1.8, 3600, (DRAWN_PX, DRAWN_PX))
         xyxy = canopy.boxes(view).astype(np.float32)
         examples.append(Example(cache(partial(canopy.render, view)), "drawn", float(np.median(sizes(xyxy))), xyxy))

@@ -32,3 +32,5 @@ class Source(Protocol):
 
     def frames(self) -> Iterator[Frame]:
         """Until the source ends or the run is stopped."""
+
+    def close(self) -> None: ...

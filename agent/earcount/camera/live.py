@@ -42,9 +42,12 @@ class LiveCamera:
         with self._arrival:
             self._arrival.wait_for(lambda: self._newest or self._ended, FIRST_FRAME_WAIT_S)
         if not self._newest:
-            stop.set()
-            self._reader.join(FIRST_FRAME_WAIT_S)
+            self.close()
             raise InputError(f"{name}: no picture. Check the cable or the address, and that nothing else uses the camera.")
+
+    def close(self) -> None:
+        self._stop.set()
+        self._reader.join(FIRST_FRAME_WAIT_S)
 
     def frames(self) -> Iterator[Frame]:
         while True:

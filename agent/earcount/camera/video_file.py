@@ -40,7 +40,9 @@ class VideoFile:
                 self.frames_read += 1
                 yield Frame(self.frames_read - 1, time_s, bgr)
             _, bgr = capture.read()
-        capture.release()
         # With a variable frame rate the stated number is far off, but the last frame's time still fits it.
         if max(self.frames_read, time_s / period_s + 1) < MIN_READ_SHARE * stated_frames - 1:
             self.fault = "video_cut_short"
+
+    def close(self) -> None:
+        self._capture.release()

@@ -8,7 +8,8 @@ from importlib.metadata import entry_points
 import typer
 
 from earcount.cli.count import count
-from earcount.cli.results import export, sync
+from earcount.cli.inspect import inspect
+from earcount.cli.results import export, recompute, sync
 from earcount.cli.run import run
 from earcount.errors import InputError
 
@@ -27,7 +28,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (count, run, export, sync):
+    for command in (count, run, export, recompute, sync, inspect):
         app.command()(command)
     for entry in entry_points(group="earcount.commands"):
         app.command(entry.name)(entry.load())

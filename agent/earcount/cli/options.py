@@ -1,8 +1,9 @@
 """Options that several commands share."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -20,12 +21,21 @@ def between(low: float, high: float, help: str, metavar: str = "NUMBER") -> Any:
     return typer.Option(callback=check, help=help, metavar=metavar)
 
 
-def numbers(text: str, count: int, option: str, example: str) -> tuple[float, ...]:
+def split_numbers(text: str) -> tuple[float, ...]:
     """From text such as 1920x1080 or 0.1,0."""
-    parts = re.split(r"\s*[xX×,;]\s*", text.strip())
-    if len(parts) != count or not all(re.fullmatch(r"[-+]?\d{1,9}(\.\d+)?", part) for part in parts):
-        raise typer.BadParameter(f"{text!r} is not of the form {example}.", param_hint=option)
-    return tuple(map(float, parts))
+    return tuple(map(float, re.split(r"[xX×,;]", text)))
+
+
+def numbers(help: str, example: str, low: float, high: float) -> Any:
+    """As many numbers as the example has. They stay text, for `split_numbers`."""
+
+    def check(text: str) -> str:
+        with suppress(ValueError):
+            if len(values := split_numbers(text)) == len(split_numbers(example)) and all(low <= x <= high for x in values):
+                return text
+        raise typer.BadParameter(f"Write it like {example}, with numbers from {low:g} to {high:g}.")
+
+    return typer.Option(callback=check, help=help, metavar=example)
 
 
 def _topic_level(name: str | None) -> str | None:
@@ -44,3 +54,13 @@ MqttCa = Annotated[Path | None, typer.Option(help="The certificate authority to 
 MqttCert = Annotated[Path | None, typer.Option(help="A client certificate.")]
 MqttKey = Annotated[Path | None, typer.Option(help="The client certificate's key.")]
 MqttPasswordFile = Annotated[Path | None, typer.Option(help="Or set EARCOUNT_MQTT_PASSWORD.")]
+Hfov = Annotated[float | None, between(2, 150, "The horizontal field of view.", "DEG")]
+CameraFile = Annotated[Path | None, typer.Option(help="From `earcount calibrate`, in place of --hfov.")]
+Resolution = Annotated[str, numbers("The camera's, in pixels.", "1920x1080", 64, 16384)]
+RangeUnit = Annotated[Literal["cm", "mm"], typer.Option(help="What a Benewake rangefinder is set to.")]
+Plots = Annotated[Path | None, typer.Option(help="Plot boundaries: GeoJSON, shapefile, zip, KML, KMZ or a TOML grid.")]
+PlotName = Annotated[str | None, typer.Option(help="The attribute that names the plots.", metavar="COLUMN")]
+PlotInset = Annotated[float | None, between(0, 20, "A border to leave out of each plot, all round.", "M")]
+SideInset = Annotated[float | None, between(0, 20, "Along the sides only. [default: 0.15]", "M")]
+EndInset = Annotated[float | None, between(0, 20, "At the ends only. [default: 0.3]", "M")]
+Shift = Annotated[str, numbers("Move the plots EAST,NORTH in metres.", "0.4,-1", -1000, 1000)]

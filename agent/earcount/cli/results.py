@@ -1,2 +1,112 @@
-def export(): pass
-def sync(): pass
+"""`earcount export`, `sync` and `recompute`: what is done with a journal."""
+
+import logging
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earcount.cli import inputs
+from earcount.cli.config import Config
+from earcount.cli.options import (
+    EndInset, Json, Mqtt, MqttCa, MqttCert, MqttKey, MqttPasswordFile, PlotInset, PlotName, Plots, Shift, SideInset, StateDir,
+)
+from earcount.cli.output import print_json, print_table
+from earcount.cli.run import PLOT_COLUMNS, plot_cells, print_plots
+from earcount.errors import InputError
+
+log = logging.getLogger(__name__)
+
+OnlyTrial = Annotated[str | None, typer.Option(help="Only this trial.", metavar="NAME")]
+OnlyVisit = Annotated[str | None, typer.Option(help="Only this visit.", metavar="NAME")]
+
+
+def export(
+    state_dir: StateDir = None,
+    out: Annotated[Path | None, typer.Option(help="Write a .csv or .geojson file.")] = None,
+    every_record: Annotated[bool, typer.Option("--all", help="Every record, as published.")] = False,
+    trial: OnlyTrial = None,
+    visit: OnlyVisit = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Give each plot's current result."""
+    if out and out.suffix.lower() not in (".csv", ".geojson"):
+        raise typer.BadParameter("Give a name that ends in .csv or .geojson.", param_hint="--out")
+    from earcount.export import as_csv, as_geojson, current_table, outlines
+
+    with closing(inputs.existing_journal(state_dir)) as journal:
+        records = journal.records(current_only=False) if every_record else current_table(journal)
+        records = [one for one in records if trial in (None, one["trial"]) and visit in (None, one["visit"])]
+        if not records and (trial or visit):
+            raise InputError(f"{journal.folder}: no result of that trial and visit. Without them, `earcount export` shows all.")
+        if out:
+            out.write_text(as_csv(records) if out.suffix.lower() == ".csv" else as_geojson(records, outlines(journal)), "utf-8", "replace")
+            log.info("Wrote %d rows to %s.", len(records), out)
+    if json:
+        for record in records:
+            print_json(record)
+    elif not out:
+        print_table({"trial": "", "visit": ""} | PLOT_COLUMNS, ([one["trial"], one["visit"], *plot_cells(one)] for one in records))
+
+
+def sync(
+    mqtt: Mqtt = None,
+    mqtt_ca: MqttCa = None,
+    mqtt_cert: MqttCert = None,
+    mqtt_key: MqttKey = None,
+    mqtt_password_file: MqttPasswordFile = None,
+    state_dir: StateDir = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Send the results that no broker has accepted yet."""
+    if not mqtt:
+        raise typer.BadParameter("Name the broker.", param_hint="--mqtt")
+    from earcount.mqtt.link import Link
+
+    broker, sent, unsent = inputs.broker(mqtt, mqtt_ca, mqtt_cert, mqtt_key, mqtt_password_file), 0, 0
+    with closing(inputs.existing_journal(state_dir)) as journal:
+        for device in journal.devices():
+            if waiting := journal.progress(device)["unsent"]:
+                Link(broker, journal, device, announce=False).close()
+                left = journal.progress(device)["unsent"]
+                sent, unsent = sent + waiting - left, unsent + left
+    if json:
+        print_json({"sent": sent, "unsent": unsent})
+    else:
+        print(f"{sent} results sent, {unsent} still waiting.")
+
+
+def recompute(
+    plots: Plots = None,
+    shift: Shift = "0,0",
+    plot_name: PlotName = None,
+    plot_inset: PlotInset = None,
+    side_inset: SideInset = None,
+    end_inset: EndInset = None,
+    state_dir: StateDir = None,
+    trial: OnlyTrial = None,
+    visit: OnlyVisit = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Count a visit's plots again from the stored ears, with new or moved boundaries. By default the last visit."""
+    if not plots:
+        raise typer.BadParameter("Name the plot file.", param_hint="--plots")
+    from earcount.plots import recompute as again
+
+    boundaries = inputs.trial(plots, plot_name, plot_inset, side_inset, end_inset, shift)
+    with closing(inputs.existing_journal(state_dir)) as journal:
+        runs = [run for run in journal.runs() if run["origin"] and trial in (None, run["trial"]) and visit in (None, run["visit"])]
+        if not runs:
+            raise InputError(f"{journal.folder}: no run with fixes" + (" in that trial and visit." if trial or visit else "."))
+        runs = [run for run in runs if (run["trial"], run["visit"]) == (runs[-1]["trial"], runs[-1]["visit"])]
+        results = [asdict(result) for result in again.recompute(journal, runs, boundaries)]
+    if json:
+        for result in results:
+            print_json(result)
+    else:
+        print_plots(results)

@@ -1,0 +1,203 @@
+"""Giving sightings a scale and a place on the earth.
+
+The image says precisely how the camera moved from one sighting to the next, and the fixes say where it was in the long
+run. Set against each other, they also give the direction of the picture and the size of a pixel.
+"""
+
+import cmath
+import math
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from earcount.arrays import Floats
+from earcount.levelling import Stance, stance
+from earcount.optics import Picture, Rig
+from earcount.pose import moved, similarity
+from earcount.survey import Sighting
+from earcount.telemetry.readings import Fix
+from earcount.telemetry.timeline import Timeline
+
+if TYPE_CHECKING:
+    from earcount.projection import Projection
+
+MIN_HEIGHT_M = 0.2
+MAX_TILT_COS = math.cos(math.radians(30))
+WINDOW = 30  # sightings on either side that may be needed to outrun a coarse fix's noise
+BASELINE_PER_NOISE = 35
+MAX_STEP_NOISE_M = 0.3  # a fix's error changes slowly, so it matters less over seconds than its size says
+MAX_TURN_RAD = 0.2  # in a step that is measured; the antenna swings round the camera
+COMPASS_DOUBT_RAD = math.radians(8)
+ODOMETRY_M = 0.03  # the error of one step, against which a fix is weighed
+ODOMETRY_SHARE = 0.1  # of the distance without a fix
+ATTITUDE_RAD = math.radians(0.4)
+MAX_WAIT_S = 2.0
+
+
+@dataclass(frozen=True, slots=True)
+class Scaling:
+    """What the user knows of heights and accuracy."""
+
+    height_m: float | None = None  # of the camera above the ears
+    canopy_height_m: float | None = None  # of the ears above take-off
+    fix_accuracy_m: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    sighting: Sighting
+    to_level: Floats
+    tilted: bool
+    scales: dict[str, float]  # metres a level pixel by each source, the most trusted first
+    level_to_earth: Floats | None  # to metres east and north
+    accuracy_m: float
+
+
+@dataclass(slots=True)
+class _Station:
+    sighting: Sighting
+    stance: Stance
+    fix: Fix | None
+    antenna_m: complex | None
+    turn: complex  # from its level axes to those of the chain
+    step_px: complex  # of the camera since the station before, on the chain's axes
+    scales: dict[str, float] = field(default_factory=dict)
+
+
+def _point(xy: Floats) -> complex:
+    return complex(*xy)
+
+
+def _step(old: _Station, sighting: Sighting, new: Stance) -> tuple[complex, complex]:
+    """The turn and the step, measured at the ground halfway between the two pictures, which both of them see."""
+    motion = np.linalg.inv(old.sighting.pose) @ sighting.pose
+    halfway = (old.sighting.size_wh / 2 + moved(sighting.size_wh / 2, motion)) / 2
+    turn = old.turn * cmath.rect(1, -math.atan2(motion[1, 0], motion[0, 0]))
+    in_new = moved(halfway, np.linalg.inv(motion))
+    return turn, old.turn * _point(moved(halfway, old.stance.to_level)) - turn * _point(moved(in_new, new.to_level))
+
+
+class Placer:
+    """For one chain. A sighting is held until enough of its neighbours are known."""
+
+    def __init__(self, picture: Picture | None, rig: Rig, scaling: Scaling, timeline: Timeline | None, earth: "Earth") -> None:
+        self._picture, self._rig, self._scaling, self._earth = picture, rig, scaling, earth
+        self._has_sensors, self._timeline = timeline is not None, timeline or Timeline()
+        self._unread: deque[Sighting] = deque()
+        self._stations: list[_Station] = []
+        self._next = 0
+        self._camera_m: complex | None = None
+        self._chain_facing: complex | None = None
+        self._accuracy_m = math.inf
+
+    def add(self, sighting: Sighting) -> None:
+        self._unread.append(sighting)
+
+    def ready(self, now_s: float) -> Iterator[Placed]:
+        """Give `math.inf` when the chain has ended."""
+        # Live readings for a moment are complete only a little after it.
+        while self._unread and (not self._has_sensors or now_s - self._unread[0].time_s > 0.35):
+            self._stations.append(self._station(self._unread.popleft()))
+        while self._next < len(self._stations):
+            station, later = self._stations[self._next], len(self._stations) - self._next - 1
+            track, tied_track = (self._track(self._next, tied_only) for tied_only in (False, True))
+            if station.fix and now_s < math.inf and later < WINDOW:
+                lacking = not (station.scales or tied_track) or not (station.stance.facing or track)
+                if lacking or (not later and now_s - station.sighting.time_s < MAX_WAIT_S):
+                    return
+            yield self._place(station, track, tied_track)
+            self._next += 1
+            if self._next > WINDOW:
+                del self._stations[0]
+                self._next -= 1
+
+    def _station(self, sighting: Sighting) -> _Station:
+        standing, fix = stance(sighting, self._picture, self._rig, self._timeline), self._timeline.fix(sighting.time_s)
+        turn, step_px = _step(self._stations[-1], sighting, standing) if self._stations else (1, 0)
+        range_m, canopy_m = self._timeline.range_m(sighting.time_s), self._scaling.canopy_height_m
+        heights_m = {
+            "rangefinder": range_m and range_m * standing.cos_tilt,
+            "stated_height": self._scaling.height_m,
+            "canopy_height": fix.height_m - canopy_m if fix and fix.height_m is not None and canopy_m is not None else None,
+        }
+        scales = {source: height_m / self._picture.focal_px for source, height_m in heights_m.items() if self._picture and height_m and height_m >= MIN_HEIGHT_M}
+        return _Station(sighting, standing, fix, fix and self._earth.metres(fix), turn, step_px, scales)
+
+    def _fix_accuracy_m(self, fix: Fix) -> float:
+        return self._scaling.fix_accuracy_m or fix.accuracy_m
+
+    def _track(self, at: int, tied_only: bool) -> complex | None:
+        """Metres east and north per pixel of the chain, from the fewest steps around a station that outrun the noise."""
+        if not (fix := self._stations[at].fix):
+            return None
+        accuracy_m = self._fix_accuracy_m(fix)
+        needed_m = BASELINE_PER_NOISE * min(accuracy_m, max(MAX_STEP_NOISE_M, accuracy_m / 10))
+        for reach in range(1, WINDOW + 1):
+            flown_m, seen_px = 0j, 0.0
+            for old, new in pairwise(self._stations[max(at - reach, 0) : at + reach + 1]):
+                steady = abs(cmath.phase(new.turn / old.turn)) < MAX_TURN_RAD and (new.sighting.tied or not tied_only)
+                if steady and new.step_px and old.antenna_m is not None and new.antenna_m is not None:
+                    flown_m += (new.antenna_m - old.antenna_m) * abs(new.step_px) / new.step_px
+                    seen_px += abs(new.step_px)
+            if abs(flown_m) >= needed_m:
+                return flown_m / seen_px
+        return None
+
+    def _place(self, station: _Station, track: complex | None, tied_track: complex | None) -> Placed:
+        measured = {"rangefinder": station.scales.get("rangefinder"), "ground_speed": tied_track and abs(tied_track)}
+        scales = {source: scale for source, scale in measured.items() if scale} | station.scales
+        m_per_px = next(iter(scales.values()), None)
+        facing = self._facing(station, track)
+        level_to_earth = None
+        # A plot can be told that it was flown over, though without a scale it gets no density.
+        if facing and (step_m_per_px := m_per_px or (track and abs(track))):
+            self._move(station, facing, step_m_per_px)
+            if self._camera_m is not None:
+                level_to_earth = similarity(facing * step_m_per_px, self._camera_m)
+        else:
+            self._camera_m, self._accuracy_m = None, math.inf
+        return Placed(station.sighting, station.stance.to_level, station.stance.cos_tilt < MAX_TILT_COS, scales, level_to_earth, self._accuracy_m)
+
+    def _facing(self, station: _Station, track: complex | None) -> complex | None:
+        """The compass, unless the track shows that it is wrong or that the camera is mounted askew."""
+        by_chain = track / abs(track) if track else self._chain_facing
+        by_track, facing = by_chain and by_chain * station.turn, station.stance.facing
+        if by_track and not (facing and abs(cmath.phase(facing / by_track)) < COMPASS_DOUBT_RAD):
+            facing = by_track
+        self._chain_facing = facing and facing / station.turn
+        return facing
+
+    def _move(self, station: _Station, facing: complex, m_per_px: float) -> None:
+        step_m = facing / station.turn * station.step_px * m_per_px
+        if self._camera_m is not None:
+            self._camera_m += step_m
+            self._accuracy_m += ODOMETRY_SHARE * abs(step_m)
+        if station.fix and station.antenna_m is not None:
+            fixed_m, accuracy_m = station.antenna_m - facing * station.stance.antenna_m, self._fix_accuracy_m(station.fix)
+            if self._camera_m is None:
+                self._camera_m = fixed_m
+            height_m = m_per_px * self._picture.focal_px if self._picture else 0
+            trust = ODOMETRY_M / math.hypot(accuracy_m, ATTITUDE_RAD * height_m)
+            astray_m = abs(fixed_m - self._camera_m)
+            # However smooth the image's track, it may not stray farther from the fix than the fix can be wrong.
+            leash = 1 - (2 * accuracy_m + 2 * ATTITUDE_RAD * height_m) / astray_m if astray_m else 0
+            self._camera_m += min(max(trust, leash), 1) * (fixed_m - self._camera_m)
+            self._accuracy_m = min(self._accuracy_m, accuracy_m)
+
+
+class Earth:
+    """Metres east and north: of the trial's origin, or without a trial, of the first fix."""
+
+    def __init__(self, projection: "Projection | None") -> None:
+        self.projection = projection
+
+    def metres(self, fix: Fix) -> complex:
+        if self.projection is None:
+            from earcount.projection import Projection  # slow to import, and a run without fixes has no use for it
+
+            self.projection = Projection(fix.lon, fix.lat)
+        return _point(self.projection.to_metres(np.array([[fix.lon, fix.lat]]))[0])

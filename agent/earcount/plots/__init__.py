@@ -1,0 +1,1 @@
+"""Plots: their boundaries, and what was counted in each."""

@@ -1,0 +1,1 @@
+"""Position, attitude and range, from devices and from logs."""

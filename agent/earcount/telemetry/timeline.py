@@ -1,0 +1,93 @@
+"""Readings in order of time, and what they say of any moment."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from operator import attrgetter
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+
+from earcount.arrays import Floats
+from earcount.telemetry.readings import Attitude, Clock, Fix, Range, Reading
+
+R = TypeVar("R", bound=Reading)
+
+MAX_GAP_S = 2.1  # between two readings, to interpolate
+MAX_HOLD_S = 0.25  # from the nearest one, to do without a second
+CANOPY_DEPTH_M = 0.3  # readings this far behind the near ones went between the ears
+ALLEY_DEPTH_M = 0.5
+NARROW_S, WIDE_S = 0.3, 1.5
+_TIME = attrgetter("time_s")
+
+
+class Timeline:
+    """One thread may add while another asks."""
+
+    def __init__(self) -> None:
+        self._series: dict[type, list[Any]] = defaultdict(list)
+        self._lock = Lock()
+
+    def add(self, readings: Iterable[Reading]) -> None:
+        with self._lock:
+            for reading in readings:
+                insort(self._series[type(reading)], reading, key=_TIME)
+
+    def forget_before(self, time_s: float) -> None:
+        """The newest reading of each kind stays."""
+        with self._lock:
+            for series in self._series.values():
+                del series[: min(bisect_left(series, time_s, key=_TIME), len(series) - 1)]
+
+    def between(self, kind: type[R], start_s: float, stop_s: float) -> list[R]:
+        with self._lock:
+            series = self._series[kind]
+            return series[bisect_left(series, start_s, key=_TIME) : bisect_right(series, stop_s, key=_TIME)]
+
+    def since(self, start_s: float, stop_s: float) -> list[Reading]:
+        """Of all kinds, after `start_s` and up to `stop_s`."""
+        return [one for kind in list(self._series) for one in self.between(kind, start_s, stop_s) if one.time_s > start_s]
+
+    def _around(self, kind: type[R], time_s: float) -> tuple[R, R, float] | None:
+        """Two readings, and how far the moment lies from the first to the second."""
+        near = self.between(kind, time_s - MAX_GAP_S, time_s + MAX_GAP_S)
+        at = bisect_right(near, time_s, key=_TIME)
+        if 0 < at < len(near) and (gap_s := near[at].time_s - near[at - 1].time_s) <= MAX_GAP_S:
+            return near[at - 1], near[at], (time_s - near[at - 1].time_s) / gap_s
+        nearest = min(near, key=lambda reading: abs(reading.time_s - time_s), default=None)
+        return (nearest, nearest, 0) if nearest and abs(nearest.time_s - time_s) <= MAX_HOLD_S else None
+
+    def fix(self, time_s: float) -> Fix | None:
+        if not (around := self._around(Fix, time_s)):
+            return None
+        a, b, share = around
+        height_m = None if a.height_m is None or b.height_m is None else a.height_m + share * (b.height_m - a.height_m)
+        lon = a.lon + share * ((b.lon - a.lon + 180) % 360 - 180)
+        return Fix(time_s, a.lat + share * (b.lat - a.lat), lon, max(a.accuracy_m, b.accuracy_m), height_m)
+
+    def rotation(self, kind: type[Attitude], time_s: float) -> Floats | None:
+        if not (around := self._around(kind, time_s)):
+            return None
+        a, b, share = around
+        left, _, right = np.linalg.svd((1 - share) * a.rotation + share * b.rotation)
+        return np.asarray(left @ right)
+
+    def _canopy_range_m(self, time_s: float, reach_s: float) -> float | None:
+        distances = np.array([reading.distance_m for reading in self.between(Range, time_s - reach_s, time_s + reach_s)])
+        if not len(distances):
+            return None
+        return float(np.median(distances[distances <= np.percentile(distances, 25) + CANOPY_DEPTH_M]))
+
+    def range_m(self, time_s: float) -> float | None:
+        """To the ears. Over an alley it is to those nearby, which are the ones in the picture."""
+        here, nearby = self._canopy_range_m(time_s, NARROW_S), self._canopy_range_m(time_s, WIDE_S)
+        return here if here and nearby and here - nearby < ALLEY_DEPTH_M else nearby
+
+    def utc(self, time_s: float) -> datetime | None:
+        with self._lock:
+            if not (clocks := self._series[Clock]):
+                return None
+            clock: Clock = clocks[max(bisect_right(clocks, time_s, key=_TIME) - 1, 0)]
+        return clock.utc + timedelta(seconds=time_s - clock.time_s)
