@@ -54,7 +54,13 @@ class Summary:
 
     def as_json(self) -> dict[str, Any]:
         total = {key: value for key, value in asdict(self.total).items() if key not in ("plot_id", "share_seen")}
-        return {"frames": self.frames, "fps": round(self.fps, 1), "detector_runs": self.detector_runs, **total, "plots": [asdict(plot) for plot in self.plots]}
+        return {
+            "frames": self.frames,
+            "fps": round(self.fps, 1),
+            "detector_runs": self.detector_runs,
+            **total,
+            "plots": [asdict(plot) for plot in self.plots],
+        }
 
 
 def _open_journal(folder: Path, faults: set[str]) -> Journal:
@@ -71,13 +77,23 @@ def _straightened(frames: Iterable[Frame], lens: Lens | None) -> Iterator[Frame]
         yield replace(frame, bgr=straightener(lens, *frame.bgr.shape[:2])(frame.bgr)) if lens else frame
 
 
-def run_agent(settings: Settings, stop: Event, show: Callable[[dict[str, Any]], None], conclude: Callable[[Summary], None]) -> Summary:
+def run_agent(
+    settings: Settings, stop: Event, show: Callable[[dict[str, Any]], None], conclude: Callable[[Summary], None]
+) -> Summary:
     """Count until the source ends or `stop` is set. `conclude` gets the summary before the backlog is sent."""
-    broker = settings.mqtt and inputs.broker(settings.mqtt, settings.mqtt_ca, settings.mqtt_cert, settings.mqtt_key, settings.mqtt_password_file)
-    lens = inputs.lens(settings.hfov, settings.camera)
-    trial = settings.plots and inputs.trial(settings.plots, settings.plot_name, settings.plot_inset, settings.side_inset, settings.end_inset, settings.shift)
+    broker, lens, trial = (
+        inputs.broker_of(settings),
+        inputs.lens(settings.hfov, settings.camera),
+        inputs.trial_of(settings),
+    )
     detector = load_detector(settings.model).with_min_score(settings.min_score)
-    run = Run(uuid.uuid4().hex, inputs.device_name(settings.device_id), settings.trial or (settings.plots and settings.plots.stem), settings.visit, read_model(settings.model).sha256)
+    run = Run(
+        uuid.uuid4().hex,
+        inputs.device_name(settings.device_id),
+        settings.trial or (settings.plots and settings.plots.stem),
+        settings.visit,
+        read_model(settings.model).sha256,
+    )
     with ExitStack() as stack:
         standing_faults: set[str] = set()
         journal = stack.enter_context(closing(_open_journal(inputs.state_folder(settings.state_dir), standing_faults)))
@@ -100,9 +116,15 @@ def run_agent(settings: Settings, stop: Event, show: Callable[[dict[str, Any]], 
             sensors.timeline = Timeline() if source.readings else None
             (sensors.timeline or Timeline()).add(source.readings)
         if trial and not sensors.timeline:
-            raise InputError("--plots needs the camera's position. Give --telemetry, or keep the .SRT beside the video.")
+            raise InputError(
+                "--plots needs the camera's position. Give --telemetry, or keep the .SRT beside the video."
+            )
 
-        media, frames, recording = Media(journal.folder, run.id, settings.quota_mb * 10**6), on_sensor_time(source, sensors), None
+        media, frames, recording = (
+            Media(journal.folder, run.id, settings.quota_mb * 10**6),
+            on_sensor_time(source, sensors),
+            None,
+        )
         if settings.record and isinstance(source, LiveCamera):
             recording = stack.enter_context(closing(Recording(media, sensors.timeline)))
             frames = recording.tapped(frames)
@@ -110,9 +132,17 @@ def run_agent(settings: Settings, stop: Event, show: Callable[[dict[str, Any]], 
             raise InputError(f"{settings.source}: no frame was read.")
         setup = Setup(
             lens and straightener(lens, *first.bgr.shape[:2]).picture,
-            Rig(settings.readout_ms / 1000, split_numbers(settings.mount), split_numbers(settings.antenna), settings.gimbal),
+            Rig(
+                settings.readout_ms and settings.readout_ms / 1000,
+                split_numbers(settings.mount),
+                split_numbers(settings.antenna),
+                settings.gimbal,
+            ),
             Scaling(settings.height, settings.canopy_height, settings.fix_accuracy),
-            sensors.timeline, trial, settings.every_frame, isinstance(source, PhotoFolder),
+            sensors.timeline,
+            trial,
+            settings.every_frame,
+            isinstance(source, PhotoFolder),
         )
         counter = Counter(detector, setup)
         about = {"plots": trial.outlines() if trial else {}}
@@ -121,7 +151,9 @@ def run_agent(settings: Settings, stop: Event, show: Callable[[dict[str, Any]], 
         reporter = Reporter(counter, recorder, media, link, watch, show)
         steps = follow(_straightened(chain([first], frames), lens), setup.stills)
         notify_systemd("READY=1")
-        for step in stack.enter_context(closing(ahead(steps, min(BYTES_AHEAD // first.bgr.nbytes + 1, MAX_FRAMES_AHEAD), IDLE_S))):
+        for step in stack.enter_context(
+            closing(ahead(steps, min(BYTES_AHEAD // first.bgr.nbytes + 1, MAX_FRAMES_AHEAD), IDLE_S))
+        ):
             if step:
                 watch.saw(step.frame)
                 counter.add(step)
@@ -129,6 +161,13 @@ def run_agent(settings: Settings, stop: Event, show: Callable[[dict[str, Any]], 
         notify_systemd("STOPPING=1")
         reporter.finish()
         complete = not recorder.failure and (isinstance(source, LiveCamera) or not source.fault)
-        summary = Summary(source.frames_read, source.frames_read / (time.monotonic() - began_s), counter.detector_runs, counter.total(), counter.plots(), complete)
+        summary = Summary(
+            source.frames_read,
+            source.frames_read / (time.monotonic() - began_s),
+            counter.detector_runs,
+            counter.total(),
+            counter.plots(),
+            complete,
+        )
         conclude(summary)
     return summary

@@ -16,7 +16,7 @@ from earcount.observation import Observation
 from earcount.optics import REACH, Picture, Rig
 from earcount.placing import Earth, Placed, Placer, Scaling
 from earcount.pose import moved, outline, scale_of
-from earcount.quality import badly_exposed
+from earcount.quality import MAX_M_PER_PX, badly_exposed
 from earcount.result import Result
 from earcount.stretch import Stretch
 from earcount.survey import Sighting, Survey
@@ -25,7 +25,6 @@ from earcount.telemetry.timeline import Timeline
 if TYPE_CHECKING:
     from earcount.plots.trial import Trial
 
-MAX_M_PER_PX = 0.002  # coarser than this, ears cannot be resolved
 COARSEST_FIX_M = 0.5  # without plots: worse than this, the image alone makes a better map
 LOOKS_REMEMBERED = 8  # with fixes; the image's own map drifts too far to say that another lane was seen
 MAX_LOST_FRAMES = 2  # in a row, without a flag
@@ -85,7 +84,9 @@ class Counter:
                 self._stretch.flags.add("motion_lost")
                 self._gap_cause = self._gap_cause or "motion_lost"
             self._chains += 1
-            survey = Survey(self._detector, frame, setup.every_frame or setup.stills, LOOKS_REMEMBERED if setup.timeline else None)
+            survey = Survey(
+                self._detector, frame, setup.every_frame or setup.stills, LOOKS_REMEMBERED if setup.timeline else None
+            )
             self._chain = survey, Placer(setup.picture, setup.rig, setup.scaling, setup.timeline, self.earth)
 
     def flag(self, fault: str) -> None:
@@ -127,7 +128,9 @@ class Counter:
         return self._plots.results() if self._plots else []
 
     def unfinished(self) -> list[Result]:
-        return (self._plots.unfinished() if self._plots else []) + [one for one in self._stretch_results() if one.ears is not None]
+        return (self._plots.unfinished() if self._plots else []) + [
+            one for one in self._stretch_results() if one.ears is not None
+        ]
 
     def _stretch_results(self) -> list[Result]:
         """Where every ear has its place on the earth, the plots say it all."""
@@ -162,14 +165,24 @@ class Counter:
             self._gap_cause = self._gap_cause or "fix_lost"
         else:
             if self._gap_cause and self._last_footprint:
-                self._observe(Observation(shapely.Polygon((self._last_footprint | seen.footprint).convex_hull), self._gap_cause))
+                self._observe(
+                    Observation(shapely.Polygon((self._last_footprint | seen.footprint).convex_hull), self._gap_cause)
+                )
             self._last_footprint, self._gap_cause = seen.footprint, None
             on_earth = self._observe(seen)
             if self._plots:
                 self._news.results += self._plots.finish(seen.footprint.buffer(seen.accuracy_m))
                 self.plot_id = plot.id if on_earth and (plot := self._plots.plot_under(seen.footprint)) else None
         if not (on_earth or fault) and (self._plots or (self._setup.stills and self._chains > 1)):
-            self._stretch.flags.add("motion_lost" if not self._plots else "no_scale" if not placed.scales else "fix_too_coarse" if seen else "fix_lost")
+            self._stretch.flags.add(
+                "motion_lost"
+                if not self._plots
+                else "no_scale"
+                if not placed.scales
+                else "fix_too_coarse"
+                if seen
+                else "fix_lost"
+            )
         self._stretch.add(placed, fault, on_earth)
         self._news.snapshots.append((self.plot_id, placed.sighting.snapshot))
 

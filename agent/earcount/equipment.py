@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-
 @dataclass(slots=True)
 class Sensors:
     """Their time is that of the frames: seconds from `start_s` on the monotonic clock, or from a file's start."""
@@ -51,12 +50,24 @@ def open_sensors(settings: Settings) -> Iterator[Sensors]:
             if connect := port_opener(name):
                 from earcount.telemetry.live import LiveTelemetry  # MAVLink's dialect is slow to import
 
-                sensors.live.append(LiveTelemetry(name, connect, timeline, lambda: sensors.now_s() - settings.telemetry_offset, settings.range_unit))
+                sensors.live.append(
+                    LiveTelemetry(
+                        name,
+                        connect,
+                        timeline,
+                        lambda: sensors.now_s() - settings.telemetry_offset,
+                        settings.range_unit,
+                    )
+                )
                 opened.callback(sensors.live[-1].close)
             elif Path(name).is_file():
-                timeline.add(replace(one, time_s=one.time_s - settings.telemetry_offset) for one in read_log(Path(name)))
+                timeline.add(
+                    replace(one, time_s=one.time_s - settings.telemetry_offset) for one in read_log(Path(name))
+                )
             else:
-                raise InputError(f"{name}: no such log. A port is /dev/ttyUSB0, /dev/ttyTHS1:57600 or udp://127.0.0.1:14550.")
+                raise InputError(
+                    f"{name}: no such log. A port is /dev/ttyUSB0, /dev/ttyTHS1:57600 or udp://127.0.0.1:14550."
+                )
         yield sensors
 
 

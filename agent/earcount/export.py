@@ -9,7 +9,22 @@ from earcount.result import unseen
 from earcount.spreadsheet import write_rows
 
 COLUMNS = (
-    "trial", "visit", "plot_id", "ears", "area_m2", "share_seen", "ears_per_m2", "ci95_low", "ci95_high", "scale_source", "flags", "why_null", "time", "device", "model", "id",
+    "trial",
+    "visit",
+    "plot_id",
+    "ears",
+    "area_m2",
+    "share_seen",
+    "ears_per_m2",
+    "ci95_low",
+    "ci95_high",
+    "scale_source",
+    "flags",
+    "why_null",
+    "time",
+    "device",
+    "model",
+    "id",
 )
 
 Key = tuple[str | None, str, str | None]  # trial, visit and plot
@@ -45,5 +60,8 @@ def as_csv(records: list[Record]) -> str:
 
 
 def as_geojson(records: list[Record], shapes: dict[Key, str]) -> str:
-    features = [{"type": "Feature", "geometry": json.loads(shapes.get(_key(record), "null")), "properties": _flat(record)} for record in records]
+    features = [
+        {"type": "Feature", "geometry": json.loads(shapes.get(_key(record), "null")), "properties": _flat(record)}
+        for record in records
+    ]
     return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"

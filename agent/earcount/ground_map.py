@@ -51,7 +51,9 @@ class GroundMap:
             near = self._looks[-newest:] if newest else self._looks
         else:
             cells = _cells_under(region, self._cell_size)
-            near = [self._looks[index] for index in sorted({index for cell in cells for index in self._cells.get(cell, ())})]
+            near = [
+                self._looks[index] for index in sorted({index for cell in cells for index in self._cells.get(cell, ())})
+            ]
         return [look for look in near if look.footprint.intersects(region)]
 
     def add(self, new: Look, newest: int | None = None) -> float:
@@ -80,4 +82,6 @@ class GroundMap:
         """The ears in a region, and the part of it that was seen."""
         looks = self.looks_at(region)
         ears = np.concatenate([np.zeros((0, 2)), *(look.ears for look in looks)])
-        return ears[shapely.contains_xy(region, *ears.T)], region & shapely.union_all([look.footprint for look in looks])
+        return ears[shapely.contains_xy(region, *ears.T)], region & shapely.union_all(
+            [look.footprint for look in looks]
+        )

@@ -97,7 +97,9 @@ class Journal:
             try:
                 yield
             except sqlite3.OperationalError as error:
-                raise JournalError(f"{self.folder / FILE}: {error}. Free some space, or give another --state-dir.") from error
+                raise JournalError(
+                    f"{self.folder / FILE}: {error}. Free some space, or give another --state-dir."
+                ) from error
             except sqlite3.DatabaseError as error:
                 raise DamagedJournal(f"{self.folder / FILE} is damaged: {error}.") from error
 
@@ -158,11 +160,22 @@ class Journal:
 
     def _insert(self, record: Record, overrule: bool = False) -> None:
         key = (record["plot_id"], record["visit"], record["trial"])
-        row = self._db.execute("SELECT payload FROM results WHERE plot_id = ? AND visit = ? AND trial IS ? AND current", key).fetchone()
+        row = self._db.execute(
+            "SELECT payload FROM results WHERE plot_id = ? AND visit = ? AND trial IS ? AND current", key
+        ).fetchone()
         standing = json.loads(row[0]) if row else None
         outranked = bool(standing and not overrule and _is_worse(record, standing))
-        (seq,) = self._db.execute("SELECT coalesce(max(seq), 0) + 1 FROM results WHERE device = ?", (record["device"],)).fetchone()
-        record = {"schema": SCHEMA, "id": str(uuid.uuid4()), "journal": self.id, "seq": seq, "supersedes": None, "outranked_by": None} | record
+        (seq,) = self._db.execute(
+            "SELECT coalesce(max(seq), 0) + 1 FROM results WHERE device = ?", (record["device"],)
+        ).fetchone()
+        record = {
+            "schema": SCHEMA,
+            "id": str(uuid.uuid4()),
+            "journal": self.id,
+            "seq": seq,
+            "supersedes": None,
+            "outranked_by": None,
+        } | record
         if standing:
             record["outranked_by" if outranked else "supersedes"] = standing["id"]
             self._db.execute("UPDATE results SET current = ? WHERE id = ?", (outranked, standing["id"]))
@@ -171,7 +184,15 @@ class Journal:
             (record["device"], seq, record["id"], *key, json.dumps(record, allow_nan=False), not outranked),
         )
 
-    def save(self, run: str, results: Sequence[Record], drafts: Sequence[Record] = (), looks: Sequence[bytes] = (), about: Mapping[str, Any] | None = None, overrule: bool = False) -> None:
+    def save(
+        self,
+        run: str,
+        results: Sequence[Record],
+        drafts: Sequence[Record] = (),
+        looks: Sequence[bytes] = (),
+        about: Mapping[str, Any] | None = None,
+        overrule: bool = False,
+    ) -> None:
         """All or nothing. The drafts replace the run's earlier ones, and become results if the run dies.
 
         With `overrule`, a result supersedes its plot's current one even if it is the worse.
@@ -201,7 +222,8 @@ class Journal:
     def progress(self, device: str) -> dict[str, Any]:
         ((seq, unsent),) = self._rows(
             "SELECT (SELECT max(seq) FROM results WHERE device = ?), (SELECT count(*) FROM results WHERE device = ? AND NOT sent)",
-            device, device,
+            device,
+            device,
         )
         return {"journal": self.id, "seq": seq or 0, "unsent": unsent}
 
@@ -212,7 +234,9 @@ class Journal:
     def mark_sent(self, device: str, seqs: Sequence[int]) -> None:
         if seqs:
             with suppress(JournalError), self._writing() as db:  # at worst they are sent twice
-                db.executemany("UPDATE results SET sent = 1 WHERE device = ? AND seq = ?", [(device, seq) for seq in seqs])
+                db.executemany(
+                    "UPDATE results SET sent = 1 WHERE device = ? AND seq = ?", [(device, seq) for seq in seqs]
+                )
 
     def mark_unsent(self, device: str, from_seq: int) -> None:
         with suppress(JournalError), self._writing() as db:  # the receiver can ask again

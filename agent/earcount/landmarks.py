@@ -45,7 +45,9 @@ def landmarks(grey: Image, pose: Floats, ears_px: Floats, ear_px: float) -> Land
 def _offset(old: Image, padded_new: Image, ear: Floats, reach: Floats) -> Floats | None:
     (x, y), (width, height) = ear - PATCH_REACH_PX, 2 * (reach + PATCH_REACH_PX) + 1
     patch = old[y : y + 2 * PATCH_REACH_PX + 1, x : x + 2 * PATCH_REACH_PX + 1]
-    _, best, _, at = cv2.minMaxLoc(cv2.matchTemplate(padded_new[y : y + height, x : x + width], patch, cv2.TM_CCOEFF_NORMED))
+    _, best, _, at = cv2.minMaxLoc(
+        cv2.matchTemplate(padded_new[y : y + height, x : x + width], patch, cv2.TM_CCOEFF_NORMED)
+    )
     return np.subtract(at, reach) if best >= MIN_CORRELATION and patch.std() > 1 else None
 
 
@@ -63,7 +65,9 @@ def correction(old: Landmarks, grey: Image, pose: Floats) -> Floats | None:
     baseline = np.abs(travel(to_old, old_wh / 2))
     reach = (SWAY_PX + MAX_PARALLAX * baseline).astype(int)
     padded = cv2.warpAffine(picture, (shift(reach) @ to_old)[:2], (old_wh + 2 * reach).tolist())
-    offsets = np.array([found for ear in old.ears_px[tried] if (found := _offset(old.picture, padded, ear, reach)) is not None])
+    offsets = np.array(
+        [found for ear in old.ears_px[tried] if (found := _offset(old.picture, padded, ear, reach)) is not None]
+    )
     if len(offsets) < MIN_FOUND:
         return None
     agreeing = (np.abs(offsets - np.median(offsets, axis=0)) < EAR_PX + 0.1 * baseline).all(axis=1)

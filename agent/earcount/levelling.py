@@ -50,8 +50,10 @@ def stance(sighting: Sighting, picture: Picture | None, rig: Rig, timeline: Time
 
     (width, height), focal_px = sighting.size_wh, picture.focal_px if picture else sighting.size_wh[0]
     # Each row is taken a little later than the one above it, when the camera has moved on.
-    skew = sighting.velocity_px_s * rig.readout_s * (picture.readout_share if picture else 1) / height
-    to_rays = np.array([[1, skew[0], 0], [0, 1 + skew[1], 0], [0, 0, 1]]) @ np.array([[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, focal_px]])
+    skew = sighting.velocity_px_s * (rig.readout_s or 0) * (picture.readout_share if picture else 1) / height
+    to_rays = np.array([[1, skew[0], 0], [0, 1 + skew[1], 0], [0, 0, 1]]) @ np.array(
+        [[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, focal_px]]
+    )
     return Stance(
         np.array([right * focal_px, top * focal_px, down]) @ to_rays,
         complex(math.cos(yaw_rad), -math.sin(yaw_rad)) if known_yaw else None,

@@ -87,8 +87,14 @@ def _by_flow(new: Image, old: Image, guess: Floats) -> Floats | None:
         return None
     points = points[in_view]
     targets, _, _ = cv2.calcOpticalFlowPyrLK(
-        new, old, points, expected[in_view], winSize=(WINDOW_PX, WINDOW_PX), maxLevel=2,
-        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03), flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        new,
+        old,
+        points,
+        expected[in_view],
+        winSize=(WINDOW_PX, WINDOW_PX),
+        maxLevel=2,
+        criteria=(cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
     )
     alike = _alike(_windows(new, points), _windows(old, targets))
     parallax_px = 0.15 * float(np.linalg.norm(travel(guess, size_wh / 2)))
@@ -101,7 +107,11 @@ def _by_features(new: Image, old: Image) -> Floats | None:
     (new_points, new_codes), (old_points, old_codes) = (orb.detectAndCompute(image, None) for image in (new, old))
     if min(len(new_points), len(old_points)) < MIN_POINTS:
         return None
-    pairs = [a for a, b in cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(new_codes, old_codes, 2) if a.distance < 0.85 * b.distance]
+    pairs = [
+        a
+        for a, b in cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(new_codes, old_codes, 2)
+        if a.distance < 0.85 * b.distance
+    ]
     points = np.array([new_points[pair.queryIdx].pt for pair in pairs], np.float32)
     targets = np.array([old_points[pair.trainIdx].pt for pair in pairs], np.float32)
     return _fit(points, targets, 4, 1.5 * MIN_POINTS)

@@ -28,7 +28,9 @@ class Observation:
     def to_bytes(self) -> bytes:
         ring = shapely.get_coordinates(self.footprint)
         ears = base64.b64encode((self.ears_m - ring[0]).astype("<f4").tobytes()).decode()
-        return json.dumps([ring.round(4).tolist(), self.fault, self.border_m, ears, self.scales, self.accuracy_m]).encode()
+        return json.dumps(
+            [ring.round(4).tolist(), self.fault, self.border_m, ears, self.scales, self.accuracy_m]
+        ).encode()
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Observation":

@@ -32,7 +32,7 @@ class Lens:
 
 @dataclass(frozen=True, slots=True)
 class Rig:
-    readout_s: float = 0  # from the first row to the last
+    readout_s: float | None = None  # from the first row to the last
     mount_deg: tuple[float, ...] = (0, 0, 0)  # roll, pitch and yaw, from straight down with the top forward
     antenna_m: tuple[float, ...] = (0, 0, 0)  # forward, right and up from the camera
     on_gimbal: bool = False  # so the airframe's tilt is not the camera's
@@ -51,7 +51,9 @@ class Straightener:
 
     def __init__(self, lens: Lens, rows: int, columns: int) -> None:
         if lens.aspect and abs(columns / rows / lens.aspect - 1) > 0.02:
-            raise InputError(f"The camera file is for pictures of {lens.aspect:.2f}:1, not {columns}x{rows}. Calibrate in the mode that you film in.")
+            raise InputError(
+                f"The camera file is for pictures of {lens.aspect:.2f}:1, not {columns}x{rows}. Calibrate in the mode that you film in."
+            )
         focal_px, half = lens.focal * columns, np.array([columns, rows]) / 2
         reach_px = np.minimum(half, REACH * focal_px)
         self._maps: tuple[Image, Image] | None = None
@@ -60,7 +62,9 @@ class Straightener:
             matrix = np.array([[focal_px, 0, centre[0]], [0, focal_px, centre[1]], [0, 0, 1]])
             reach_px = np.minimum(_filled_reach(matrix, lens.distortion, 2 * half), REACH) * focal_px
             ideal = np.array([[focal_px, 0, reach_px[0] - 0.5], [0, focal_px, reach_px[1] - 0.5], [0, 0, 1]])
-            self._maps = cv2.initUndistortRectifyMap(matrix, np.array(lens.distortion), np.eye(3), ideal, (2 * reach_px).astype(int).tolist(), cv2.CV_16SC2)
+            self._maps = cv2.initUndistortRectifyMap(
+                matrix, np.array(lens.distortion), np.eye(3), ideal, (2 * reach_px).astype(int).tolist(), cv2.CV_16SC2
+            )
         left, top = np.maximum(half - reach_px, 0).round().astype(int)
         self._window = np.s_[top : rows - top, left : columns - left]
         self.picture = Picture(focal_px, min(reach_px[1] / half[1], 1))
@@ -73,7 +77,9 @@ def _filled_reach(matrix: Floats, distortion: tuple[float, ...], size_wh: Floats
     """How far from the axis, in focal lengths, a straightened picture still has pixels."""
     along = np.linspace(0, 1, 9)
     edges = np.array([[np.column_stack([along * 0 + side, along])[:, ::order] for side in (0, 1)] for order in (1, -1)])
-    rays = cv2.undistortPoints((edges * (size_wh - 1)).reshape(-1, 1, 2), matrix, np.array(distortion)).reshape(2, -1, 2)
+    rays = cv2.undistortPoints((edges * (size_wh - 1)).reshape(-1, 1, 2), matrix, np.array(distortion)).reshape(
+        2, -1, 2
+    )
     return np.array([np.abs(rays[axis, :, axis]).min() for axis in (0, 1)])
 
 
@@ -90,8 +96,15 @@ def read_camera(path: Path) -> CameraFile:
     fields = read_toml(path, ("resolution", "focal_px", "centre_px", "distortion", "error_px"))
     try:
         (width, height), (x, y) = map(int, fields["resolution"]), map(float, fields["centre_px"])
-        lens = Lens(fields["focal_px"] / width, ((x + 0.5) / width - 0.5, (y + 0.5 - height / 2) / width), tuple(map(float, fields["distortion"])), width / height)
-        if len(lens.distortion) != 5 or not (0.1 < lens.focal < 100 and np.abs(lens.centre).max() < 0.2 and np.isfinite(lens.distortion).all()):
+        lens = Lens(
+            fields["focal_px"] / width,
+            ((x + 0.5) / width - 0.5, (y + 0.5 - height / 2) / width),
+            tuple(map(float, fields["distortion"])),
+            width / height,
+        )
+        if len(lens.distortion) != 5 or not (
+            0.1 < lens.focal < 100 and np.abs(lens.centre).max() < 0.2 and np.isfinite(lens.distortion).all()
+        ):
             raise ValueError
     except (KeyError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(f"{path}: not a camera file. Make one with `earcount calibrate`.") from error

@@ -46,7 +46,9 @@ def _eight_bit(pixels: Image) -> Image:
     if pixels.dtype == np.uint8:
         return pixels
     brightest = int(pixels.max())
-    return cv2.convertScaleAbs(pixels, alpha=255 / next(top for bits in range(8, 17, 2) if brightest <= (top := 2**bits - 1)))
+    return cv2.convertScaleAbs(
+        pixels, alpha=255 / next(top for bits in range(8, 17, 2) if brightest <= (top := 2**bits - 1))
+    )
 
 
 def _transparent(path: Path, content: bytes) -> Image | None:

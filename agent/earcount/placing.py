@@ -36,6 +36,8 @@ ODOMETRY_M = 0.03  # the error of one step, against which a fix is weighed
 ODOMETRY_SHARE = 0.1  # of the distance without a fix
 ATTITUDE_RAD = math.radians(0.4)
 MAX_WAIT_S = 2.0
+MAX_READOUT_S = 0.04
+READOUT_PRIOR = 4.0  # in squared pictures a second: as much doubt as one step at 1 m/s removes
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +86,9 @@ def _step(old: _Station, sighting: Sighting, new: Stance) -> tuple[complex, comp
 class Placer:
     """For one chain. A sighting is held until enough of its neighbours are known."""
 
-    def __init__(self, picture: Picture | None, rig: Rig, scaling: Scaling, timeline: Timeline | None, earth: "Earth") -> None:
+    def __init__(
+        self, picture: Picture | None, rig: Rig, scaling: Scaling, timeline: Timeline | None, earth: "Earth"
+    ) -> None:
         self._picture, self._rig, self._scaling, self._earth = picture, rig, scaling, earth
         self._has_sensors, self._timeline = timeline is not None, timeline or Timeline()
         self._unread: deque[Sighting] = deque()
@@ -93,6 +97,7 @@ class Placer:
         self._camera_m: complex | None = None
         self._chain_facing: complex | None = None
         self._accuracy_m = math.inf
+        self._readout_sums = np.array([0, READOUT_PRIOR])
 
     def add(self, sighting: Sighting) -> None:
         self._unread.append(sighting)
@@ -122,9 +127,15 @@ class Placer:
         heights_m = {
             "rangefinder": range_m and range_m * standing.cos_tilt,
             "stated_height": self._scaling.height_m,
-            "canopy_height": fix.height_m - canopy_m if fix and fix.height_m is not None and canopy_m is not None else None,
+            "canopy_height": fix.height_m - canopy_m
+            if fix and fix.height_m is not None and canopy_m is not None
+            else None,
         }
-        scales = {source: height_m / self._picture.focal_px for source, height_m in heights_m.items() if self._picture and height_m and height_m >= MIN_HEIGHT_M}
+        scales = {
+            source: height_m / self._picture.focal_px
+            for source, height_m in heights_m.items()
+            if self._picture and height_m and height_m >= MIN_HEIGHT_M
+        }
         return _Station(sighting, standing, fix, fix and self._earth.metres(fix), turn, step_px, scales)
 
     def _fix_accuracy_m(self, fix: Fix) -> float:
@@ -148,19 +159,35 @@ class Placer:
         return None
 
     def _place(self, station: _Station, track: complex | None, tied_track: complex | None) -> Placed:
-        measured = {"rangefinder": station.scales.get("rangefinder"), "ground_speed": tied_track and abs(tied_track)}
+        by_range, by_speed = station.scales.get("rangefinder"), abs(tied_track) if tied_track else None
+        stretch = self._shutter_stretch(station.sighting, by_range, by_speed)
+        measured = {"rangefinder": by_range, "ground_speed": by_speed and by_speed / stretch}
         scales = {source: scale for source, scale in measured.items() if scale} | station.scales
         m_per_px = next(iter(scales.values()), None)
         facing = self._facing(station, track)
         level_to_earth = None
         # A plot can be told that it was flown over, though without a scale it gets no density.
         if facing and (step_m_per_px := m_per_px or (track and abs(track))):
-            self._move(station, facing, step_m_per_px)
+            self._move(station, facing, step_m_per_px * stretch)
             if self._camera_m is not None:
                 level_to_earth = similarity(facing * step_m_per_px, self._camera_m)
         else:
             self._camera_m, self._accuracy_m = None, math.inf
-        return Placed(station.sighting, station.stance.to_level, station.stance.cos_tilt < MAX_TILT_COS, scales, level_to_earth, self._accuracy_m)
+        return Placed(
+            station.sighting,
+            np.diag([1, stretch, 1]) @ station.stance.to_level,
+            station.stance.cos_tilt < MAX_TILT_COS,
+            scales,
+            level_to_earth,
+            self._accuracy_m,
+        )
+
+    def _shutter_stretch(self, sighting: Sighting, by_range: float | None, by_speed: float | None) -> float:
+        """A rolling shutter stretches the picture along the track, which shows as a difference between two scales."""
+        pictures_per_s = sighting.velocity_px_s[1] / sighting.size_wh[1]
+        if self._rig.readout_s is None and by_range and by_speed:
+            self._readout_sums += pictures_per_s * np.array([by_speed / by_range - 1, pictures_per_s])
+        return float(1 + pictures_per_s * np.clip(np.divide(*self._readout_sums), 0, MAX_READOUT_S))
 
     def _facing(self, station: _Station, track: complex | None) -> complex | None:
         """The compass, unless the track shows that it is wrong or that the camera is mounted askew."""
@@ -177,7 +204,10 @@ class Placer:
             self._camera_m += step_m
             self._accuracy_m += ODOMETRY_SHARE * abs(step_m)
         if station.fix and station.antenna_m is not None:
-            fixed_m, accuracy_m = station.antenna_m - facing * station.stance.antenna_m, self._fix_accuracy_m(station.fix)
+            fixed_m, accuracy_m = (
+                station.antenna_m - facing * station.stance.antenna_m,
+                self._fix_accuracy_m(station.fix),
+            )
             if self._camera_m is None:
                 self._camera_m = fixed_m
             height_m = m_per_px * self._picture.focal_px if self._picture else 0

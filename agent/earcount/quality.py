@@ -7,6 +7,7 @@ from earcount.arrays import Floats, Image
 from earcount.detector.detector import resized
 
 MIN_EAR_PX = 14.5
+MAX_M_PER_PX = 0.002  # coarser than this, ears cannot be resolved
 DARK_LEVEL, BURNT_LEVEL = 16, 250
 MIN_LIT_SHARE = 0.05
 MAX_BURNT_SHARE = 0.45
@@ -24,7 +25,9 @@ def badly_exposed(grey: Image) -> bool:
 def _bend(image: Floats, down: int, right: int) -> float:
     """The size of the second differences, over steps of up to 4 pixels."""
     rows, columns = image.shape
-    before, here, after = (image[4 + k * down : rows - 4 + k * down, 4 + k * right : columns - 4 + k * right] for k in (-1, 0, 1))
+    before, here, after = (
+        image[4 + k * down : rows - 4 + k * down, 4 + k * right : columns - 4 + k * right] for k in (-1, 0, 1)
+    )
     return float(cv2.norm(before + after, 2 * here))
 
 

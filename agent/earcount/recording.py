@@ -69,8 +69,13 @@ class Recording:
                         video.write(shown.bgr)
                         written += 1
                     shown, until_s = frame, max(frame.time_s - SETTLED_S, logged_s)
-                    telemetry.writelines(recorded.to_line(one, first.time_s) for one in self._timeline.since(logged_s, until_s))
+                    telemetry.writelines(
+                        recorded.to_line(one, first.time_s) for one in self._timeline.since(logged_s, until_s)
+                    )
                     logged_s = until_s
-                telemetry.writelines(recorded.to_line(one, first.time_s) for one in self._timeline.since(logged_s, shown.time_s + SETTLED_S))
+                telemetry.writelines(
+                    recorded.to_line(one, first.time_s)
+                    for one in self._timeline.since(logged_s, shown.time_s + SETTLED_S)
+                )
             finally:
                 video.release()

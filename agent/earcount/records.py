@@ -58,14 +58,23 @@ class Recorder:
             "evidence": evidence,
         }
 
-    def save(self, results: list[Record], drafts: list[Record], observations: list[Observation], utc: datetime | None, origin: Origin) -> None:
+    def save(
+        self,
+        results: list[Record],
+        drafts: list[Record],
+        observations: list[Observation],
+        utc: datetime | None,
+        origin: Origin,
+    ) -> None:
         self._results += results
         self._looks += [seen.to_bytes() for seen in observations]
         if results and utc:
             self.visit = results[0]["visit"]  # a run stays in one visit, though midnight passes or the clock jumps
         about = asdict(self._run) | self._about | {"visit": self._visit(utc, origin), "origin": origin}
         try:
-            self._journal.save(self._run.id, self._results, drafts, self._looks, None if about == self._about_saved else about)
+            self._journal.save(
+                self._run.id, self._results, drafts, self._looks, None if about == self._about_saved else about
+            )
         except JournalError as error:
             if not self.failure:
                 log.error("Error: %s Results are held in memory meanwhile.", error)

@@ -23,8 +23,23 @@ SAVE_EVERY_S = 0.8
 
 
 class Reporter:
-    def __init__(self, counter: Counter, recorder: Recorder, media: Media, link: "Link | None", watch: Watch, show: Callable[[dict[str, Any]], None]) -> None:
-        self._counter, self._recorder, self._media, self._link, self._watch, self._show = counter, recorder, media, link, watch, show
+    def __init__(
+        self,
+        counter: Counter,
+        recorder: Recorder,
+        media: Media,
+        link: "Link | None",
+        watch: Watch,
+        show: Callable[[dict[str, Any]], None],
+    ) -> None:
+        self._counter, self._recorder, self._media, self._link, self._watch, self._show = (
+            counter,
+            recorder,
+            media,
+            link,
+            watch,
+            show,
+        )
         self._pilots = [sensor.pilot for sensor in watch.sensors.live]
         self._observations: list[Observation] = []
         self._faults: set[str] = set()
@@ -70,7 +85,12 @@ class Reporter:
         self._faults = faults
         if self._link:
             state = self._media.folder.parent.parent
-            self._link.health = {"faults": sorted(faults), "fps": self._watch.fps, "temperature_c": temperature_c(), "disk_free_mb": free_mb(state)}
+            self._link.health = {
+                "faults": sorted(faults),
+                "fps": self._watch.fps,
+                "temperature_c": temperature_c(),
+                "disk_free_mb": free_mb(state),
+            }
 
     def _say(self, text: str, warning: bool) -> None:
         for pilot in self._pilots:
@@ -90,7 +110,11 @@ class Reporter:
         if self._link:
             self._link.live = live
         for pilot in self._pilots:
-            pilot.values = {name: value for name, value in (("EARS", total.ears), ("EARS_M2", total.ears_per_m2)) if value is not None}
+            pilot.values = {
+                name: value
+                for name, value in (("EARS", total.ears), ("EARS_M2", total.ears_per_m2))
+                if value is not None
+            }
         self._show(live)
 
     def _save(self, results: list[Result], drafts: list[Result]) -> None:
@@ -98,7 +122,9 @@ class Reporter:
         origin = projection.origin if projection else None
 
         def records(results: list[Result]) -> list[Record]:
-            return [self._recorder.record(result, utc, origin, self._media.evidence(result.plot_id)) for result in results]
+            return [
+                self._recorder.record(result, utc, origin, self._media.evidence(result.plot_id)) for result in results
+            ]
 
         self._recorder.save(records(results), records(drafts), self._observations, utc, origin)
         self._observations = []

@@ -57,13 +57,26 @@ class ScaleRecord:
         return abs(self._disagreement) > MAX_SCALE_DISAGREEMENT * self._compared
 
 
-def measured(plot_id: str | None, ears: int, area_m2: float, share_seen: float | None, scale: ScaleRecord, flags: Iterable[str]) -> Result:
+def measured(
+    plot_id: str | None, ears: int, area_m2: float, share_seen: float | None, scale: ScaleRecord, flags: Iterable[str]
+) -> Result:
     density = ears / area_m2
     unseen_share = 0 if share_seen is None else max(1 - share_seen, 0)
     shared = math.hypot(SHARED_DEVIATION, 2 * SCALE_DEVIATION[scale.source or "canopy_height"])
-    reach = 1.96 * math.sqrt((VARIANCE_PER_EAR + PATCHINESS * unseen_share) * (ears + 1) + (shared * ears) ** 2) / area_m2
-    raised = {"scale_in_doubt": scale.in_doubt, "implausible_density": not PLAUSIBLE_EARS_PER_M2[0] <= density <= PLAUSIBLE_EARS_PER_M2[1]}
+    reach = (
+        1.96 * math.sqrt((VARIANCE_PER_EAR + PATCHINESS * unseen_share) * (ears + 1) + (shared * ears) ** 2) / area_m2
+    )
+    raised = {
+        "scale_in_doubt": scale.in_doubt,
+        "implausible_density": not PLAUSIBLE_EARS_PER_M2[0] <= density <= PLAUSIBLE_EARS_PER_M2[1],
+    }
     return Result(
-        plot_id, ears, round(area_m2, 4), round(density, 1), (max(math.floor(density - reach), 0), math.ceil(density + reach)),
-        share_seen and round(share_seen, 3), scale.source, sorted({*flags, *(flag for flag, up in raised.items() if up)}),
+        plot_id,
+        ears,
+        round(area_m2, 4),
+        round(density, 1),
+        (max(math.floor(density - reach), 0), math.ceil(density + reach)),
+        share_seen and round(share_seen, 3),
+        scale.source,
+        sorted({*flags, *(flag for flag, up in raised.items() if up)}),
     )

@@ -1,33 +1,69 @@
 """The agent's settings. Each is an option of `run` and `doctor`, and a key of the configuration file."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from earcount.cli.options import (
-    CameraFile, DeviceId, EndInset, Hfov, MinScore, Model, Mqtt, MqttCa, MqttCert, MqttKey, MqttPasswordFile, PlotInset, PlotName, Plots, Shift, SideInset, StateDir, Resolution, RangeUnit, between, numbers,
+    CameraFile,
+    DeviceId,
+    EndInset,
+    Hfov,
+    MinScore,
+    Model,
+    Mqtt,
+    MqttCa,
+    MqttCert,
+    MqttKey,
+    MqttPasswordFile,
+    PlotInset,
+    PlotName,
+    Plots,
+    RangeUnit,
+    Resolution,
+    Shift,
+    SideInset,
+    StateDir,
+    between,
+    numbers,
 )
 from earcount.detector.model_file import SHIPPED_MODEL
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    source: Annotated[str, Argument(help="A video, a folder of drone photos, 0, /dev/video0, csi://0 or rtsp://HOST/PATH.")]
+    source: Annotated[
+        str, Argument(help="A video, a folder of drone photos, 0, /dev/video0, csi://0 or rtsp://HOST/PATH.")
+    ]
     hfov: Hfov = None
     camera: CameraFile = None
     resolution: Resolution = "1920x1080"
-    readout_ms: Annotated[float, between(0, 100, "A rolling shutter's time from the first row to the last.", "MS")] = 0
-    height: Annotated[float | None, between(0.2, 150, "Of the camera above the ears, where no sensor gives it.", "M")] = None
+    readout_ms: Annotated[float | None, between(0, 100, "A rolling shutter's time from first row to last.", "MS")] = (
+        None
+    )
+    height: Annotated[
+        float | None, between(0.2, 150, "Of the camera above the ears, where no sensor gives it.", "M")
+    ] = None
     canopy_height: Annotated[float | None, between(-50, 50, "Of the ears above the take-off point.", "M")] = None
-    telemetry: Annotated[list[str] | None, Option(help="A serial port[:BAUD], udp://HOST:PORT or a log. May be repeated.", metavar="X")] = None
+    telemetry: Annotated[
+        list[str] | None, Option(help="A serial port[:BAUD], udp://HOST:PORT or a log. May be repeated.", metavar="X")
+    ] = None
     telemetry_offset: Annotated[float, between(-1e6, 1e6, "The telemetry's time when the video starts.", "S")] = 0
-    fix_accuracy: Annotated[float | None, between(0.005, 50, "In place of the receiver's, as for RTK in DJI subtitles.", "M")] = None
+    fix_accuracy: Annotated[
+        float | None, between(0.005, 50, "In place of the receiver's, as for RTK in DJI subtitles.", "M")
+    ] = None
     range_unit: RangeUnit = "cm"
-    mount: Annotated[str, numbers("The camera's ROLL,PITCH,YAW in degrees, from straight down with its top ahead.", "0,0,90", -360, 360)] = "0,0,0"
-    antenna: Annotated[str, numbers("The antenna's FORWARD,RIGHT,UP from the camera, in metres.", "0.1,0,0.3", -10, 10)] = "0,0,0"
-    gimbal: Annotated[bool, Option("--gimbal", help="The camera is kept level by a gimbal that sends no angles.")] = False
+    mount: Annotated[
+        str,
+        numbers("The camera's ROLL,PITCH,YAW in degrees, from straight down with its top ahead.", "0,0,90", -360, 360),
+    ] = "0,0,0"
+    antenna: Annotated[
+        str, numbers("The antenna's FORWARD,RIGHT,UP from the camera, in metres.", "0.1,0,0.3", -10, 10)
+    ] = "0,0,0"
+    gimbal: Annotated[bool, Option("--gimbal", help="The camera is kept level by a gimbal that sends no angles.")] = (
+        False
+    )
     plots: Plots = None
     plot_name: PlotName = None
     plot_inset: PlotInset = None
@@ -35,7 +71,9 @@ class Settings:
     end_inset: EndInset = None
     shift: Shift = "0,0"
     trial: Annotated[str | None, Option(help="[default: the plot file's name]", metavar="NAME")] = None
-    visit: Annotated[str | None, Option(help="Results of different visits never mix. [default: the day]", metavar="NAME")] = None
+    visit: Annotated[
+        str | None, Option(help="Results of different visits never mix. [default: the day]", metavar="NAME")
+    ] = None
     mqtt: Mqtt = None
     mqtt_ca: MqttCa = None
     mqtt_cert: MqttCert = None
@@ -43,7 +81,9 @@ class Settings:
     mqtt_password_file: MqttPasswordFile = None
     device_id: DeviceId = None
     state_dir: StateDir = None
-    record: Annotated[bool, Option("--record", help="Keep a live camera's video and telemetry, to count again.")] = False
+    record: Annotated[bool, Option("--record", help="Keep a live camera's video and telemetry, to count again.")] = (
+        False
+    )
     quota_mb: Annotated[int, Option(min=0, help="For evidence frames and recordings. The oldest go first.")] = 4000
     model: Model = SHIPPED_MODEL
     min_score: MinScore = None

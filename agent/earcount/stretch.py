@@ -28,7 +28,9 @@ class _Chain:
 
     def add(self, placed: Placed) -> None:
         sighting, zoom = placed.sighting, scale_of(placed.sighting.pose)
-        look = Look(outline(sighting.pose, sighting.size_wh), sighting.border_px * zoom, moved(sighting.ears_px, sighting.pose))
+        look = Look(
+            outline(sighting.pose, sighting.size_wh), sighting.border_px * zoom, moved(sighting.ears_px, sighting.pose)
+        )
         level_share = outline(placed.to_level, sighting.size_wh).area / sighting.size_wh.prod()
         area = self.map.add(look) * level_share
         source, m_per_px = next(iter(placed.scales.items()), (None, 0))
@@ -52,7 +54,10 @@ class _Chain:
     @property
     def height_changed(self) -> bool:
         usual = max(self._stated, key=self._stated.__getitem__, default=0)
-        return sum(area for zoom, area in self._stated.items() if abs(zoom - usual) > MAX_ZOOM_BINS) > MAX_ZOOMED_SHARE * self._stated.total()
+        return (
+            sum(area for zoom, area in self._stated.items() if abs(zoom - usual) > MAX_ZOOM_BINS)
+            > MAX_ZOOMED_SHARE * self._stated.total()
+        )
 
 
 class Stretch:
@@ -86,7 +91,11 @@ class Stretch:
                 self._chain.add(placed)
 
     def result(self) -> Result:
-        flags = self.flags | {fault for fault, times in self._faults.items() if fault and times > MAX_UNUSABLE_SHARE * self._faults.total()}
+        flags = self.flags | {
+            fault
+            for fault, times in self._faults.items()
+            if fault and times > MAX_UNUSABLE_SHARE * self._faults.total()
+        }
         if not self._faults[None]:
             return Result(None, flags=sorted(flags), why_null="no frame could be counted")
         if not self._ears_made_out:

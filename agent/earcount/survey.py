@@ -97,7 +97,11 @@ class Survey:
 
     def _may_try(self) -> bool:
         last = self._last
-        return not (last and last.fault) or self._pictures_from(last.pose) > RETRY_SHARE or self._frame.time_s - last.time_s > RETRY_S
+        return (
+            not (last and last.fault)
+            or self._pictures_from(last.pose) > RETRY_SHARE
+            or self._frame.time_s - last.time_s > RETRY_S
+        )
 
     def _far_from_fix(self) -> bool:
         """Until the gain is known, the overlap that a look leaves for landmarks might prove to be none."""
@@ -147,6 +151,15 @@ class Survey:
         self._watch()
         if adds_ground or fault:
             self._last = Sighting(
-                frame.time_s, frame.size_wh, self._pose, self._velocity_px_s, self._border_px(), ears_px, ear_px, fault, tied, snapshot(frame.bgr, found),
+                frame.time_s,
+                frame.size_wh,
+                self._pose,
+                self._velocity_px_s,
+                self._border_px(),
+                ears_px,
+                ear_px,
+                fault,
+                tied,
+                snapshot(frame.bgr, found),
             )
             yield self._last

@@ -22,5 +22,8 @@ def read_toml(path: Path, keys: Collection[str]) -> dict[str, Any]:
         raise InputError(f"{path}: a key is given twice, in two spellings.")
     for key in settings.keys() - set(keys):
         near = get_close_matches(key, keys, n=1)
-        raise InputError(f"{path}: unknown key `{key}`. " + (f"Did you mean `{near[0]}`?" if near else f"The keys are: {', '.join(keys)}."))
+        raise InputError(
+            f"{path}: unknown key `{key}`. "
+            + (f"Did you mean `{near[0]}`?" if near else f"The keys are: {', '.join(keys)}.")
+        )
     return settings

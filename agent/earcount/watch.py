@@ -21,7 +21,9 @@ FLAGGED = {"telemetry_lost", "autopilot_rebooted", "falling_behind", "disk_full"
 
 
 class Watch:
-    def __init__(self, source: Source, sensors: Sensors, recorder: Recorder, recording: Recording | None, standing: set[str]) -> None:
+    def __init__(
+        self, source: Source, sensors: Sensors, recorder: Recorder, recording: Recording | None, standing: set[str]
+    ) -> None:
         self.source, self.sensors = source, sensors
         self._recorder, self._recording, self._standing = recorder, recording, standing
         self._recent: deque[tuple[float, int]] = deque(maxlen=RECENT_FRAMES)  # when counted, and which frame
@@ -56,8 +58,11 @@ class Watch:
             self.source.fault: True,
             self._recording and self._recording.fault: True,
             "telemetry_lost": any(sensor.silent for sensor in self.sensors.live),
-            "autopilot_rebooted": bool(timeline and timeline.between(Reboot, self.time_s - REBOOT_SHOWN_S, self.time_s)),
-            "falling_behind": len(recent) == RECENT_FRAMES and len(recent) < MIN_KEPT_SHARE * (recent[-1][1] - recent[0][1]),
+            "autopilot_rebooted": bool(
+                timeline and timeline.between(Reboot, self.time_s - REBOOT_SHOWN_S, self.time_s)
+            ),
+            "falling_behind": len(recent) == RECENT_FRAMES
+            and len(recent) < MIN_KEPT_SHARE * (recent[-1][1] - recent[0][1]),
             "disk_full": bool(self._recorder.failure),
             "clock_unset": not self.utc,
         }

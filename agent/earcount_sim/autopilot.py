@@ -29,7 +29,12 @@ class Autopilot:
     def messages(self, views: list[View], layout: Layout) -> Iterator[tuple[float, bytes]]:
         """Frames with their times. The messages of every third view have a fix."""
         rng, sender = np.random.default_rng(self.seed), mavlink.MAVLink(io.BytesIO(), 1, 1)
-        yield 0, sender.heartbeat_encode(mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, 4).pack(sender)
+        yield (
+            0,
+            sender.heartbeat_encode(mavlink.MAV_TYPE_QUADROTOR, mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA, 0, 0, 4).pack(
+                sender
+            ),
+        )
         for index, view in enumerate(views):
             time_s = view.time_s + self.lag_s
             boot_ms = round(1000 * (60 + time_s))
@@ -38,12 +43,21 @@ class Autopilot:
             if index % 3 == 0:
                 at_m = rng.normal([[view.east_m, view.north_m]], FIX_NOISE_M[self.fix_type])
                 lon, lat = (SITE.to_degrees(at_m)[0] * 1e7).round().astype(int).tolist()
-                height_mm, heading = round(1000 * (view.height_m + MEAN_CROP_HEIGHT_M)), round(np.degrees(view.yaw_rad) * 100) % 36000
-                messages.append(sender.gps_raw_int_encode(boot_ms * 1000, self.fix_type, lat, lon, 0, 80, 120, 0, 0, 20))
+                height_mm, heading = (
+                    round(1000 * (view.height_m + MEAN_CROP_HEIGHT_M)),
+                    round(np.degrees(view.yaw_rad) * 100) % 36000,
+                )
+                messages.append(
+                    sender.gps_raw_int_encode(boot_ms * 1000, self.fix_type, lat, lon, 0, 80, 120, 0, 0, 20)
+                )
                 messages.append(sender.global_position_int_encode(boot_ms, lat, lon, 0, height_mm, 0, 0, 0, heading))
             if self.rangefinder:
                 centimetres = round(100 * self._range_m(view, layout, rng))
-                messages.append(sender.distance_sensor_encode(boot_ms, 20, 4000, centimetres, 0, 0, mavlink.MAV_SENSOR_ROTATION_PITCH_270, 255))
+                messages.append(
+                    sender.distance_sensor_encode(
+                        boot_ms, 20, 4000, centimetres, 0, 0, mavlink.MAV_SENSOR_ROTATION_PITCH_270, 255
+                    )
+                )
             yield from ((time_s, message.pack(sender)) for message in messages)
 
     def _range_m(self, view: View, layout: Layout, rng: np.random.Generator) -> float:
@@ -54,5 +68,8 @@ class Autopilot:
         return float((view.height_m - level_m) / -view.axes[2, 2] + rng.normal(0, RANGE_NOISE_M))
 
     def write_tlog(self, path: Path, views: list[View], layout: Layout) -> None:
-        stamped = (round((START.timestamp() + time_s) * 1e6).to_bytes(8, "big") + frame for time_s, frame in self.messages(views, layout))
+        stamped = (
+            round((START.timestamp() + time_s) * 1e6).to_bytes(8, "big") + frame
+            for time_s, frame in self.messages(views, layout)
+        )
         path.write_bytes(b"".join(stamped))

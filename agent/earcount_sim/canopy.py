@@ -16,7 +16,13 @@ SPRITES = 64
 
 class Canopy:
     def __init__(
-        self, bounds_m: Floats, seed: int, ears_per_m2: tuple[float, ...], relief_m: float = 0.1, sway_m: float = 0.02, layout: Layout | None = None
+        self,
+        bounds_m: Floats,
+        seed: int,
+        ears_per_m2: tuple[float, ...],
+        relief_m: float = 0.1,
+        sway_m: float = 0.02,
+        layout: Layout | None = None,
     ) -> None:
         """`bounds_m` holds the south-west and north-east corners. Ears stand up to `relief_m` off their mean level."""
         rng = np.random.default_rng(seed)
@@ -54,7 +60,9 @@ class Canopy:
     def boxes(self, view: View) -> Floats:
         """Of the ears in and near the view, not clipped to it."""
         ears, placements = self._placements(view)
-        outlines = self._outlines[self._sprite[ears]] @ placements[:, :, :2].transpose(0, 2, 1) + placements[:, None, :, 2]
+        outlines = (
+            self._outlines[self._sprite[ears]] @ placements[:, :, :2].transpose(0, 2, 1) + placements[:, None, :, 2]
+        )
         return np.concatenate([outlines.min(axis=1), outlines.max(axis=1)], axis=1)
 
     def _placements(self, view: View) -> tuple[Indices, Floats]:

@@ -2,11 +2,13 @@
 
 import logging
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from earcount.cli import inputs
 from earcount.cli.options import Json, between
 from earcount.cli.output import print_json, print_table, tracked
 from earcount.cli.run import live_line, plot_cells, stop_on_signals
@@ -40,25 +42,43 @@ def demo(
         with stop_on_signals() as stop, live_line(every_s=0.3, prefix="live: ") as show:
             summary, results = fly(video, truth["hfov"], stop, show)
     if json:
-        print_json(summary.as_json() | {"simulated": True, "true_ears": truth["ears"], "truth": truth, "results_over_mqtt": len(results)})
+        print_json(
+            summary.as_json()
+            | {"simulated": True, "true_ears": truth["ears"], "truth": truth, "results_over_mqtt": len(results)}
+        )
         return
     true_density = {plot["plot_id"]: plot["ears_per_m2"] for plot in truth["plots"]}
     print("Results as they came over MQTT:")
     print_table(
-        {"plot": "", "ears": "d", "area m²": ".2f", "seen": ".0%", "ears/m²": ".0f", "95%": "", "flags": "", "true ears/m²": ".0f"},
+        {
+            "plot": "",
+            "ears": "d",
+            "area m²": ".2f",
+            "seen": ".0%",
+            "ears/m²": ".0f",
+            "95%": "",
+            "flags": "",
+            "true ears/m²": ".0f",
+        },
         ([*plot_cells(result), true_density.get(result["plot_id"])] for result in results),
     )
     counted = summary.total.ears or 0
-    print(f"Simulated field: counted {counted} ears, true {truth['ears']} ({counted / truth['ears'] - 1:+.1%}), at {summary.fps:.0f} FPS.")
+    print(
+        f"Simulated field: counted {counted} ears, true {truth['ears']} ({counted / truth['ears'] - 1:+.1%}), at {summary.fps:.0f} FPS."
+    )
 
 
 def simulate(
     video: Annotated[Path, typer.Argument(help="The .mp4 to write.")],
-    photos: Annotated[Path | None, typer.Option(help="Labelled photos to lay out as the ground. [default: draw a canopy]")] = None,
+    photos: Annotated[
+        Path | None, typer.Option(help="Labelled photos to lay out as the ground. [default: draw a canopy]")
+    ] = None,
     ears_per_m2: Annotated[float, between(300, 800, "Of a drawn canopy.")] = 500,
     seconds: Annotated[float, between(0.1, 3600, "Of a flight without plots.", "S")] = 10,
     speed: Annotated[float, between(0.05, 10, "In m/s.")] = 1,
-    route: Annotated[Literal["straight", "hover", "turn", "return"], typer.Option(help="`hover` also backs up.")] = "straight",
+    route: Annotated[
+        Literal["straight", "hover", "turn", "return"], typer.Option(help="`hover` also backs up.")
+    ] = "straight",
     relief: Annotated[float, between(0, 0.2, "Ears stand up to this far off their mean height.", "M")] = 0,
     sway: Annotated[float, between(0, 0.05, "In the wind.", "M")] = 0,
     tilt: Annotated[float, between(0, 20, "Of the camera.", "DEG")] = 0,
@@ -77,10 +97,54 @@ def simulate(
     layout = Layout(plots) if plots else None
     if layout and route not in OUT_SHARE:
         raise typer.BadParameter("A trial is flown `straight` or with a `return`.", param_hint="--route")
-    flight = Flight(layout.flight_m / speed / OUT_SHARE[route] if layout else seconds, speed, route, tilt_deg=tilt, readout_s=readout_ms / 1000)
-    truth = _write(Scenario(flight, photos, (ears_per_m2,), relief, sway, layout, Autopilot(lag_ms / 1000, seed=seed), seed), video)
+    flight = Flight(
+        layout.flight_m / speed / OUT_SHARE[route] if layout else seconds,
+        speed,
+        route,
+        tilt_deg=tilt,
+        readout_s=readout_ms / 1000,
+    )
+    truth = _write(
+        Scenario(flight, photos, (ears_per_m2,), relief, sway, layout, Autopilot(lag_ms / 1000, seed=seed), seed), video
+    )
     if json:
         print_json(truth)
     else:
-        more = f"--telemetry {video.with_suffix('.tlog')} --plots {video.with_suffix('.geojson')}" if layout else f"--height {truth['height']}"
-        print(f"Simulated {truth['ears']} ears on {truth['area_m2']:.2f} m². To count them:\nearcount run {video} --hfov {truth['hfov']:g} {more}")
+        more = (
+            f"--telemetry {video.with_suffix('.tlog')} --plots {video.with_suffix('.geojson')}"
+            if layout
+            else f"--height {truth['height']}"
+        )
+        print(
+            f"Simulated {truth['ears']} ears on {truth['area_m2']:.2f} m². To count them:\nearcount run {video} --hfov {truth['hfov']:g} {more}"
+        )
+
+
+def soak(
+    part: Annotated[Literal["kills", "backlog", "long", "fuzz"], typer.Argument(help="What to put the agent through.")],
+    size: Annotated[
+        int | None, typer.Option(min=1, help="Kills [200], results [10000], frames [200000] or seconds [3600].")
+    ] = None,
+    mqtt: Annotated[
+        str | None, typer.Option(help="A test broker without login. [default: the embedded one]", metavar="URL")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Show that no count is lost under faults, and that a long flight stays as fast as a short one."""
+    from earcount.mqtt.embedded import embedded_broker
+    from earcount_sim.soak import delivery, endurance, fuzz
+
+    with tempfile.TemporaryDirectory() as scratch:
+        if part == "fuzz":
+            report = fuzz.fuzz(Path(scratch), size or 3600, seed)
+        else:
+            test, usual = {
+                "kills": (delivery.kills, 200),
+                "backlog": (delivery.backlog, 10_000),
+                "long": (endurance.long_flight, 200_000),
+            }[part]
+            with nullcontext(inputs.broker(mqtt, None, None, None, None)) if mqtt else embedded_broker() as broker:
+                report = test(Path(scratch), broker, size or usual, seed)
+    print_json(report)
+    if not report["passed"]:
+        raise typer.Exit(1)

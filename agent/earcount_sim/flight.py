@@ -67,7 +67,18 @@ class Flight:
         roll, pitch = math.radians(self.tilt_deg) / 2 * np.sin(0.9 * time_s), -math.radians(self.tilt_deg)
         readout_m = np.column_stack([np.sin(heading), np.cos(heading)]) * step_m[:, None] * self.fps * self.readout_s
         return [
-            View(east[i], north[i], yaw[i], self.height_m, self.focal_px, self.resolution_wh, time_s[i], roll[i], pitch, tuple(readout_m[i]))
+            View(
+                east[i],
+                north[i],
+                yaw[i],
+                self.height_m,
+                self.focal_px,
+                self.resolution_wh,
+                time_s[i],
+                roll[i],
+                pitch,
+                tuple(readout_m[i]),
+            )
             for i in range(len(time_s))
         ]
 

@@ -38,14 +38,22 @@ class Layout:
         """By name. With `inset`, less the borders that the agent leaves out by default."""
         side_m, end_m = (SIDE_INSET_M, END_INSET_M) if inset else (0, 0)
         east_m, starts_m = self.width_m / 2 - side_m, self.alley_m + np.arange(self.plots) * self.pitch_m
-        return {f"A{n}": shapely.box(-east_m, start + end_m, east_m, start + self.length_m - end_m) for n, start in enumerate(starts_m, 1)}
+        return {
+            f"A{n}": shapely.box(-east_m, start + end_m, east_m, start + self.length_m - end_m)
+            for n, start in enumerate(starts_m, 1)
+        }
 
     def plot_index(self, ground_m: Floats) -> Floats:
         return np.asarray(ground_m[:, 1] // self.pitch_m).astype(int)
 
     def sown(self, ground_m: Floats) -> Mask:
         index, (east_m, north_m) = self.plot_index(ground_m), ground_m.T
-        return np.asarray((np.abs(east_m) < self.width_m / 2) & (north_m % self.pitch_m > self.alley_m) & (index >= 0) & (index < self.plots))
+        return np.asarray(
+            (np.abs(east_m) < self.width_m / 2)
+            & (north_m % self.pitch_m > self.alley_m)
+            & (index >= 0)
+            & (index < self.plots)
+        )
 
     def level_m(self, ground_m: Floats) -> Floats:
         """Of the ears above their mean level. It ramps across the alleys."""
@@ -60,7 +68,11 @@ class Layout:
 
     def write_geojson(self, path: Path) -> None:
         features = [
-            {"type": "Feature", "properties": {"plot_id": name}, "geometry": shapely.transform(box, SITE.to_degrees).__geo_interface__}
+            {
+                "type": "Feature",
+                "properties": {"plot_id": name},
+                "geometry": shapely.transform(box, SITE.to_degrees).__geo_interface__,
+            }
             for name, box in self.boxes().items()
         ]
         path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))

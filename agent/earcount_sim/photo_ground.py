@@ -22,7 +22,15 @@ TILE_M = TILE_PX * M_PER_PX
 class PhotoGround:
     """A photo's ears cannot move one by one, so relief and sway bend the ground smoothly."""
 
-    def __init__(self, folder: Path, bounds_m: Floats, seed: int, relief_m: float = 0, sway_m: float = 0, layout: Layout | None = None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        bounds_m: Floats,
+        seed: int,
+        relief_m: float = 0,
+        sway_m: float = 0,
+        layout: Layout | None = None,
+    ) -> None:
         self._photos = read_labels(folder)
         self._north_west_m = np.array([bounds_m[0, 0], bounds_m[1, 1]])
         columns, rows = np.ceil((bounds_m[1] - bounds_m[0]) / TILE_M).astype(int)
@@ -42,7 +50,7 @@ class PhotoGround:
         return cv2.resize(bgr, (TILE_PX, TILE_PX)), centres(photo.xyxy) / bgr.shape[1::-1]
 
     def _join_tiles(self, left: int, top: int, right: int, bottom: int) -> Image:
-        rows = self._tiles[top : bottom + 1, left : right + 1]
+        rows = self._tiles.take(range(top, bottom + 1), 0, mode="clip").take(range(left, right + 1), 1, mode="clip")
         return np.vstack([np.hstack([self._tile(index)[0] for index in row]) for row in rows])
 
     def _rise_m(self, ground_m: Floats) -> Floats:

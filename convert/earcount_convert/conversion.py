@@ -61,4 +61,6 @@ def convert(checkpoint: Checkpoint, data: Path, val: list[LabelledPhoto], calibr
     in_float = float_detector(checkpoint)
     _, float_scores = _at_unbiased_threshold(in_float, val)
     min_score, int8_scores = _at_unbiased_threshold(Detector(LiteRtNetwork(graph), in_float.card), val)
-    return Conversion(with_card(graph, replace(in_float.card, min_score=min_score)), min_score, float_scores, int8_scores)
+    return Conversion(
+        with_card(graph, replace(in_float.card, min_score=min_score)), min_score, float_scores, int8_scores
+    )

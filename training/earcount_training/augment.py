@@ -27,7 +27,9 @@ def _ripened(image: Image, rng: np.random.Generator) -> Image:
 def _shaded(image: Image, rng: np.random.Generator) -> Image:
     """Patches of sun and shade."""
     cells = int(rng.integers(3, 12))
-    blotches = cv2.resize(rng.normal(size=(cells, cells)).astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    blotches = cv2.resize(
+        rng.normal(size=(cells, cells)).astype(np.float32), image.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
     gain = 0.9 + rng.uniform(0.2, 0.5) * np.clip(blotches * 4, -1, 1)
     return cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
 

@@ -52,7 +52,9 @@ def load_checkpoint(path: Path) -> Checkpoint:
                 {name.removeprefix(part): archive[name] for name in archive if name.startswith(part)}
                 for part in ("weights:", "optimizer:")
             )
-            return Checkpoint(Recipe.model_validate_json(str(archive["recipe"])), int(archive["step"]), weights, optimizer)
+            return Checkpoint(
+                Recipe.model_validate_json(str(archive["recipe"])), int(archive["step"]), weights, optimizer
+            )
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:

@@ -37,7 +37,9 @@ def print_scores(key: str, rows: Sequence[tuple[str | None, "Scores"]], json: bo
 def train(
     data: Data,
     recipe: Annotated[str, typer.Argument(help="A TOML file, or a shipped recipe: lite0 or b0.")] = "lite0",
-    out: Annotated[Path, typer.Option(help="The run's folder. A run that was stopped goes on.")] = Path("runs/detector"),
+    out: Annotated[Path, typer.Option(help="The run's folder. A run that was stopped goes on.")] = Path(
+        "runs/detector"
+    ),
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
     json: Json = False,
 ) -> None:
@@ -79,4 +81,6 @@ def evaluate(
     for photo, one in zip(photos, matched, strict=True):
         by_site[photo.site].append(one)
     by_site[None] = matched
-    print_scores("site", [(site, score_photos(group, detector.card.min_score)) for site, group in by_site.items()], json)
+    print_scores(
+        "site", [(site, score_photos(group, detector.card.min_score)) for site, group in by_site.items()], json
+    )

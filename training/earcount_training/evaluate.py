@@ -23,4 +23,6 @@ def load_any_detector(path: Path) -> Detector:
 
 def match_photos(detector: Detector, photos: Iterable[LabelledPhoto]) -> list[Matched]:
     floor = min(LOWEST_SCORE, detector.card.min_score)
-    return [match(detect_at_any_scale(detector, read_photo(photo.path).bgr, floor).found, photo.xyxy) for photo in photos]
+    return [
+        match(detect_at_any_scale(detector, read_photo(photo.path).bgr, floor).found, photo.xyxy) for photo in photos
+    ]

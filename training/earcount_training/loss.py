@@ -53,7 +53,9 @@ def detection_loss(targets: Tensor, outputs: Tensor) -> Tensor:
     reach = 2  # pixels, so that a narrow box still holds a cell
     inside = (x > true[0] - reach) & (y > true[1] - reach) & (x < true[2] + reach) & (y < true[3] + reach)
     iou, _ = _iou_and_union([ops.stop_gradient(side)[:, None] for side in predicted], true)
-    chosen, wanted = _assign(ops.stop_gradient(ops.sigmoid(logit))[:, None], ops.where(inside & (kind == EAR), iou, 0.0))
+    chosen, wanted = _assign(
+        ops.stop_gradient(ops.sigmoid(logit))[:, None], ops.where(inside & (kind == EAR), iou, 0.0)
+    )
 
     judged = ops.cast((wanted > 0) | ops.logical_not(ops.any(inside & (kind == UNSURE), axis=1)), "float32")
     score_loss = ops.sum(judged * ops.binary_crossentropy(wanted, logit, from_logits=True))

@@ -76,6 +76,10 @@ def build_network(form: str, doubled: Callable[[Tensor], Tensor] = _doubled) -> 
     for layer in range(HEAD_LAYERS):
         x = _separable(x, f"head{layer}")
     small = keras.initializers.RandomNormal(stddev=0.01)
-    logit = layers.Conv2D(1, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(-4), name="score")
-    sides = layers.Conv2D(4, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(0.8), name="sides")
+    logit = layers.Conv2D(
+        1, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(-4), name="score"
+    )
+    sides = layers.Conv2D(
+        4, 1, kernel_initializer=small, bias_initializer=keras.initializers.Constant(0.8), name="sides"
+    )
     return keras.Model(rgb, layers.Concatenate()([logit(x), sides(x)]))

@@ -35,7 +35,9 @@ def _crop(example: Example, size_wh: tuple[int, int], recipe: Recipe, rng: np.ra
     smoothing = cv2.INTER_AREA if zoom[0] < 0.5 or (zoom[0] < 1 and rng.random() < 0.5) else cv2.INTER_LINEAR
     image = cv2.resize(photo[top : top + cut_wh[1], left : left + cut_wh[0]], (width, height), interpolation=smoothing)
 
-    whole = (np.concatenate([example.xyxy, example.unsure_xyxy]) - (left, top) * 2) * np.tile((width, height) / cut_wh, 2)
+    whole = (np.concatenate([example.xyxy, example.unsure_xyxy]) - (left, top) * 2) * np.tile(
+        (width, height) / cut_wh, 2
+    )
     xyxy = clipped(whole, (0, 0, width, height))
     plain = (areas(xyxy) >= MIN_VISIBLE_SHARE * areas(whole)) & ((xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) >= MIN_SIDE_PX)
     kind = np.where(plain & (np.arange(len(xyxy)) < len(example.xyxy)), EAR, UNSURE)

@@ -39,7 +39,9 @@ def _compiled(recipe: Recipe) -> keras.Model:
     network = build_network(recipe.backbone)
     freeze(network, recipe.frozen_stages)
     optimizer = keras.optimizers.AdamW(weight_decay=recipe.weight_decay, global_clipnorm=10, name="adamw")
-    undecayed = [v for v in network.trainable_variables if len(v.shape) == 1 or v.path.startswith(("blocks", "conv_stem"))]
+    undecayed = [
+        v for v in network.trainable_variables if len(v.shape) == 1 or v.path.startswith(("blocks", "conv_stem"))
+    ]
     optimizer.exclude_from_weight_decay(undecayed)
     network.compile(optimizer, detection_loss, jit_compile=False)  # XLA is five times slower on a CPU
     optimizer.build(network.trainable_variables)
@@ -80,5 +82,7 @@ def train(recipe: Recipe, data: Path, run: Path, save_every_s: float = SAVE_EVER
                 save_checkpoint(run / STATE_FILE, state)
                 saved_at = time.monotonic()
             yield Progress(step + 1, loss)
-    halves = {name: value.astype(np.float16) if value.ndim > 1 else value for name, value in values(network.weights).items()}
+    halves = {
+        name: value.astype(np.float16) if value.ndim > 1 else value for name, value in values(network.weights).items()
+    }
     save_checkpoint(run / MODEL_FILE, Checkpoint(recipe, max(first, recipe.steps), halves, {}))

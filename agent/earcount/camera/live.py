@@ -43,7 +43,9 @@ class LiveCamera:
             self._arrival.wait_for(lambda: self._newest or self._ended, FIRST_FRAME_WAIT_S)
         if not self._newest:
             self.close()
-            raise InputError(f"{name}: no picture. Check the cable or the address, and that nothing else uses the camera.")
+            raise InputError(
+                f"{name}: no picture. Check the cable or the address, and that nothing else uses the camera."
+            )
 
     def close(self) -> None:
         self._stop.set()

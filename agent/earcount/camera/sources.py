@@ -45,4 +45,6 @@ def open_source(name: str, resolution_wh: tuple[int, int], stop: Event) -> Sourc
         return LiveCamera(f"camera {name}", partial(_usb, int(name) if name.isdigit() else name, resolution_wh), stop)
     if re.match(r"(rtsps?|https?|udp|tcp)://", name):
         return LiveCamera(without_secrets(name), partial(_stream, name), stop)
-    raise InputError(f"{without_secrets(name)}: no such video. A camera is 0, /dev/video0, csi://0 or rtsp://HOST/PATH.")
+    raise InputError(
+        f"{without_secrets(name)}: no such video. A camera is 0, /dev/video0, csi://0 or rtsp://HOST/PATH."
+    )

@@ -12,7 +12,17 @@ import typer
 from earcount.errors import InputError
 from earcount.settings import Settings
 
-PATH_KEYS = {"source", "camera", "telemetry", "plots", "mqtt_ca", "mqtt_cert", "mqtt_key", "mqtt_password_file", "model"}
+PATH_KEYS = {
+    "source",
+    "camera",
+    "telemetry",
+    "plots",
+    "mqtt_ca",
+    "mqtt_cert",
+    "mqtt_key",
+    "mqtt_password_file",
+    "model",
+}
 
 
 def _as_typed(key: str, value: Any, folder: Path) -> Any:
@@ -21,7 +31,10 @@ def _as_typed(key: str, value: Any, folder: Path) -> Any:
         raise InputError(f"`{key}` must be a value, not a table.")
     texts = [str(one) for one in (value if isinstance(value, list) else [value])]
     if key in PATH_KEYS | {"state_dir"}:
-        texts = [str(path) if (path := folder / Path(text).expanduser()).exists() or key == "state_dir" else text for text in texts]
+        texts = [
+            str(path) if (path := folder / Path(text).expanduser()).exists() or key == "state_dir" else text
+            for text in texts
+        ]
     return texts if key == "telemetry" else ",".join(texts)
 
 
@@ -36,7 +49,10 @@ def _load(context: typer.Context, path: Path | None) -> None:
             raise typer.BadParameter(str(error)) from error
 
 
-Config = Annotated[Path | None, typer.Option(callback=_load, is_eager=True, help="A TOML file of settings, named as the options of `run`.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(callback=_load, is_eager=True, help="A TOML file of settings, named as the options of `run`."),
+]
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -29,7 +29,11 @@ def _expand(paths: list[Path]) -> tuple[list[Path], list[InputError]]:
     photos, errors = [], []
     for path in paths:
         try:
-            photos += [one for one in find_photos(path) if not one.name.endswith(ANNOTATED_SUFFIX)] if path.is_dir() else [path]
+            photos += (
+                [one for one in find_photos(path) if not one.name.endswith(ANNOTATED_SUFFIX)]
+                if path.is_dir()
+                else [path]
+            )
         except InputError as error:
             errors.append(error)
     return photos, errors
@@ -40,7 +44,10 @@ def _line(counted: "Counted") -> dict[str, Any]:
     return {
         "image": str(counted.path),
         "count": len(ears),
-        "boxes": [[*(round(x, 1) for x in box), round(score, 4)] for box, score in zip(ears.xyxy.tolist(), ears.score.tolist(), strict=True)],
+        "boxes": [
+            [*(round(x, 1) for x in box), round(score, 4)]
+            for box, score in zip(ears.xyxy.tolist(), ears.score.tolist(), strict=True)
+        ],
         "area_m2": area_m2 and round(area_m2, 6),
         "ears_per_m2": density and round(density, 2),
         "why_null": counted.count.why_null,
@@ -56,7 +63,9 @@ def _free_name(folder: Path, photo: Path, taken: set[Path]) -> Path:
 
 def count(
     paths: Annotated[list[Path], typer.Argument(help="JPEG, PNG, TIFF or WebP photos, or folders of them.")],
-    mm_per_px: Annotated[float | None, between(0.001, 100, "A pixel's size at the ears. Gives ears per m².", "X")] = None,
+    mm_per_px: Annotated[
+        float | None, between(0.001, 100, "A pixel's size at the ears. Gives ears per m².", "X")
+    ] = None,
     csv: Annotated[Path | None, typer.Option(help="Also write the table to this .csv file.")] = None,
     annotate: Annotated[Path | None, typer.Option(help="Write copies with boxes into this folder.")] = None,
     min_score: MinScore = None,
@@ -76,7 +85,9 @@ def count(
         annotate.mkdir(parents=True, exist_ok=True)
     with ExitStack() as files:
         sheet = None
-        for counted in tracked(count_photos(photos, model, min_score, mm_per_px, bool(annotate)), "Counting", len(photos)):
+        for counted in tracked(
+            count_photos(photos, model, min_score, mm_per_px, bool(annotate)), "Counting", len(photos)
+        ):
             if isinstance(counted, InputError):
                 log.error("Error: %s", printable(str(counted)))
                 errors.append(counted)

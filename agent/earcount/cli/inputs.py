@@ -9,6 +9,7 @@ import typer
 
 from earcount.cli.options import MAX_NAME, split_numbers
 from earcount.errors import InputError
+from earcount.settings import Settings
 
 if TYPE_CHECKING:
     from earcount.journal import Journal
@@ -52,7 +53,9 @@ def lens(hfov_deg: float | None, camera: Path | None) -> "Lens | None":
     return read_camera(camera).lens if camera else Lens.from_hfov(hfov_deg) if hfov_deg else None
 
 
-def trial(path: Path, name_column: str | None, inset_m: float | None, side_m: float | None, end_m: float | None, shift: str) -> "Trial":
+def trial(
+    path: Path, name_column: str | None, inset_m: float | None, side_m: float | None, end_m: float | None, shift: str
+) -> "Trial":
     from earcount.plots.trial import Insets, read_trial
 
     insets = Insets(inset_m if side_m is None else side_m, inset_m if end_m is None else end_m)
@@ -60,3 +63,17 @@ def trial(path: Path, name_column: str | None, inset_m: float | None, side_m: fl
     if all(plot.inner.is_empty for plot in found.plots):
         raise InputError(f"{path}: the insets leave nothing of any plot. They are in metres.")
     return found
+
+
+def broker_of(settings: Settings) -> "Broker | None":
+    if not settings.mqtt:
+        return None
+    return broker(settings.mqtt, settings.mqtt_ca, settings.mqtt_cert, settings.mqtt_key, settings.mqtt_password_file)
+
+
+def trial_of(settings: Settings) -> "Trial | None":
+    if not settings.plots:
+        return None
+    return trial(
+        settings.plots, settings.plot_name, settings.plot_inset, settings.side_inset, settings.end_inset, settings.shift
+    )

@@ -25,8 +25,14 @@ def _of_readings(readings: list["Reading"]) -> dict[str, Any]:
     from earcount.telemetry.readings import Clock, Fix, Range
 
     fixes = [one for one in readings if isinstance(one, Fix)]
-    places = [{"lat": round(fix.lat, 9), "lon": round(fix.lon, 9), "height_m": fix.height_m, "time_s": round(fix.time_s, 3)} for fix in fixes[:1] + fixes[-1:]]
-    ranges, kinds = [one.distance_m for one in readings if isinstance(one, Range)], Counter(type(one).__name__ for one in readings)
+    places = [
+        {"lat": round(fix.lat, 9), "lon": round(fix.lon, 9), "height_m": fix.height_m, "time_s": round(fix.time_s, 3)}
+        for fix in fixes[:1] + fixes[-1:]
+    ]
+    ranges, kinds = (
+        [one.distance_m for one in readings if isinstance(one, Range)],
+        Counter(type(one).__name__ for one in readings),
+    )
     return {
         "fixes": len(fixes),
         "first": places[0] if places else None,

@@ -9,6 +9,7 @@ import typer
 
 from earcount.cli.count import count
 from earcount.cli.inspect import inspect
+from earcount.cli.prepare import calibrate, doctor, plan
 from earcount.cli.results import export, recompute, sync
 from earcount.cli.run import run
 from earcount.errors import InputError
@@ -28,7 +29,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (count, run, export, recompute, sync, inspect):
+    for command in (count, run, export, recompute, sync, inspect, plan, calibrate, doctor):
         app.command()(command)
     for entry in entry_points(group="earcount.commands"):
         app.command(entry.name)(entry.load())

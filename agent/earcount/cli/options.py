@@ -31,7 +31,9 @@ def numbers(help: str, example: str, low: float, high: float) -> Any:
 
     def check(text: str) -> str:
         with suppress(ValueError):
-            if len(values := split_numbers(text)) == len(split_numbers(example)) and all(low <= x <= high for x in values):
+            if len(values := split_numbers(text)) == len(split_numbers(example)) and all(
+                low <= x <= high for x in values
+            ):
                 return text
         raise typer.BadParameter(f"Write it like {example}, with numbers from {low:g} to {high:g}.")
 

@@ -25,7 +25,10 @@ def print_table(formats: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> No
     from tabulate import tabulate
 
     cells = [
-        ["-" if value is None else printable(format(value, spec)) for value, spec in zip(row, formats.values(), strict=True)]
+        [
+            "-" if value is None else printable(format(value, spec))
+            for value, spec in zip(row, formats.values(), strict=True)
+        ]
         for row in rows
     ]
     sides = ["right" if spec else "left" for spec in formats.values()]

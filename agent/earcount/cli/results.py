@@ -11,7 +11,19 @@ import typer
 from earcount.cli import inputs
 from earcount.cli.config import Config
 from earcount.cli.options import (
-    EndInset, Json, Mqtt, MqttCa, MqttCert, MqttKey, MqttPasswordFile, PlotInset, PlotName, Plots, Shift, SideInset, StateDir,
+    EndInset,
+    Json,
+    Mqtt,
+    MqttCa,
+    MqttCert,
+    MqttKey,
+    MqttPasswordFile,
+    PlotInset,
+    PlotName,
+    Plots,
+    Shift,
+    SideInset,
+    StateDir,
 )
 from earcount.cli.output import print_json, print_table
 from earcount.cli.run import PLOT_COLUMNS, plot_cells, print_plots
@@ -41,15 +53,24 @@ def export(
         records = journal.records(current_only=False) if every_record else current_table(journal)
         records = [one for one in records if trial in (None, one["trial"]) and visit in (None, one["visit"])]
         if not records and (trial or visit):
-            raise InputError(f"{journal.folder}: no result of that trial and visit. Without them, `earcount export` shows all.")
+            raise InputError(
+                f"{journal.folder}: no result of that trial and visit. Without them, `earcount export` shows all."
+            )
         if out:
-            out.write_text(as_csv(records) if out.suffix.lower() == ".csv" else as_geojson(records, outlines(journal)), "utf-8", "replace")
+            out.write_text(
+                as_csv(records) if out.suffix.lower() == ".csv" else as_geojson(records, outlines(journal)),
+                "utf-8",
+                "replace",
+            )
             log.info("Wrote %d rows to %s.", len(records), out)
     if json:
         for record in records:
             print_json(record)
     elif not out:
-        print_table({"trial": "", "visit": ""} | PLOT_COLUMNS, ([one["trial"], one["visit"], *plot_cells(one)] for one in records))
+        print_table(
+            {"trial": "", "visit": ""} | PLOT_COLUMNS,
+            ([one["trial"], one["visit"], *plot_cells(one)] for one in records),
+        )
 
 
 def sync(
@@ -100,9 +121,15 @@ def recompute(
 
     boundaries = inputs.trial(plots, plot_name, plot_inset, side_inset, end_inset, shift)
     with closing(inputs.existing_journal(state_dir)) as journal:
-        runs = [run for run in journal.runs() if run["origin"] and trial in (None, run["trial"]) and visit in (None, run["visit"])]
+        runs = [
+            run
+            for run in journal.runs()
+            if run["origin"] and trial in (None, run["trial"]) and visit in (None, run["visit"])
+        ]
         if not runs:
-            raise InputError(f"{journal.folder}: no run with fixes" + (" in that trial and visit." if trial or visit else "."))
+            raise InputError(
+                f"{journal.folder}: no run with fixes" + (" in that trial and visit." if trial or visit else ".")
+            )
         runs = [run for run in runs if (run["trial"], run["visit"]) == (runs[-1]["trial"], runs[-1]["visit"])]
         results = [asdict(result) for result in again.recompute(journal, runs, boundaries)]
     if json:

@@ -26,7 +26,15 @@ PLOT_COLUMNS = {"plot": "", "ears": "d", "area m²": ".2f", "seen": ".0%", "ears
 
 def plot_cells(plot: Mapping[str, Any]) -> list[Any]:
     interval = plot["ci95"] and "{}-{}".format(*plot["ci95"])
-    return [plot["plot_id"], plot["ears"], plot["area_m2"], plot["share_seen"], plot["ears_per_m2"], interval, " ".join(plot["flags"])]
+    return [
+        plot["plot_id"],
+        plot["ears"],
+        plot["area_m2"],
+        plot["share_seen"],
+        plot["ears_per_m2"],
+        interval,
+        " ".join(plot["flags"]),
+    ]
 
 
 def print_plots(plots: Iterable[Mapping[str, Any]]) -> None:
@@ -86,7 +94,10 @@ def _print_summary(summary: "Summary") -> None:
     clear_line()
     if line["plots"]:
         print_plots(line["plots"])
-    print(f"{line['frames']} frames: {describe(line)}" + (f" ({line['why_null']})" if line["why_null"] else ""), flush=True)
+    print(
+        f"{line['frames']} frames: {describe(line)}" + (f" ({line['why_null']})" if line["why_null"] else ""),
+        flush=True,
+    )
 
 
 @with_settings
@@ -95,7 +106,9 @@ def run(settings: Settings, config: Config = None, json: Json = False) -> None:
     from earcount.agent import run_agent
 
     with stop_on_signals() as stop, live_line(every_s=10) as show:
-        summary = run_agent(settings, stop, show, (lambda summary: print_json(summary.as_json())) if json else _print_summary)
+        summary = run_agent(
+            settings, stop, show, (lambda summary: print_json(summary.as_json())) if json else _print_summary
+        )
     if "video_cut_short" in summary.total.flags:
         log.error("Error: %s ends early or is damaged. Only what could be read is counted.", settings.source)
     if not summary.complete:

@@ -32,12 +32,18 @@ def _tls(ca: Path | None, cert: Path | None, key: Path | None) -> ssl.SSLContext
             context.load_cert_chain(cert, key, password="")
     except OSError as error:
         files = ", ".join(str(path) for path in (ca, cert, key) if path)
-        raise InputError(f"{files}: not usable as PEM certificates and an unencrypted key ({error.strerror}).") from error
+        raise InputError(
+            f"{files}: not usable as PEM certificates and an unencrypted key ({error.strerror})."
+        ) from error
     return context
 
 
 def parse_broker(
-    url: str, ca: Path | None = None, cert: Path | None = None, key: Path | None = None, password_file: Path | None = None
+    url: str,
+    ca: Path | None = None,
+    cert: Path | None = None,
+    key: Path | None = None,
+    password_file: Path | None = None,
 ) -> Broker:
     """Raises ValueError for a wrong address. Its message never repeats the address, which may hold a password."""
     try:

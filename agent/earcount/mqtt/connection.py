@@ -33,7 +33,9 @@ class Connection:
         self.max_bytes = 2**28
         self.max_in_flight = MAX_IN_FLIGHT
         self._answer: ReasonCode | None = None
-        client = self._client = Client(CallbackAPIVersion.VERSION2, f"earcount{uuid.uuid4().hex[:14]}", protocol=version, reconnect_on_failure=False)
+        # Under MQTT 5 the broker names the client. amqtt, which knows only 3.1.1, hangs on a name instead of refusing.
+        name = "" if version == MQTTProtocolVersion.MQTTv5 else f"earcount{uuid.uuid4().hex[:14]}"
+        client = self._client = Client(CallbackAPIVersion.VERSION2, name, protocol=version, reconnect_on_failure=False)
         client.connect_timeout = CONNECT_TIMEOUT_S
         client.max_inflight_messages_set(0)
         client.on_connect = self._on_connect
@@ -67,7 +69,7 @@ class Connection:
             if self._answer is None:
                 raise VersionRefused(str(error)) from error
         if self._answer is None:
-            raise BrokerError("no answer")
+            raise VersionRefused("no answer")
         if self._answer.is_failure:
             raise (VersionRefused if self._answer == "Unsupported protocol version" else BrokerError)(str(self._answer))
 
@@ -104,3 +106,11 @@ class Connection:
             self._client.disconnect()
         if socket := self._client.socket():
             socket.close()
+
+
+def connect(broker: Broker, will: tuple[str, dict[str, Any]] | None) -> Connection:
+    """MQTT 5 is tried first every time, as only it tells of a result that the broker denies."""
+    try:
+        return Connection(broker, MQTTProtocolVersion.MQTTv5, will)
+    except VersionRefused:
+        return Connection(broker, MQTTProtocolVersion.MQTTv311, will)

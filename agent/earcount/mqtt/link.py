@@ -6,13 +6,11 @@ import time
 from threading import Event, Thread
 from typing import Any
 
-from paho.mqtt.enums import MQTTProtocolVersion
-
 from earcount.clock import utc_now
 from earcount.journal import SCHEMA, Journal
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.commands import requested_seq
-from earcount.mqtt.connection import BrokerError, Connection, VersionRefused
+from earcount.mqtt.connection import BrokerError, Connection, connect
 from earcount.mqtt.outbox import Outbox, topic
 
 log = logging.getLogger(__name__)
@@ -33,6 +31,7 @@ class Link:
         self._broker, self._journal, self._device, self._announce = broker, journal, device, announce
         self._closing = Event()
         self._complaint: str | None = None
+        self._losses = 0
         self._thread = Thread(target=self._keep_connected, name="mqtt", daemon=True)
         self._thread.start()
 
@@ -41,18 +40,12 @@ class Link:
         self._closing.set()
         self._thread.join()
 
-    def _connect(self) -> Connection:
-        will = (topic(self._device, "status"), {"schema": SCHEMA, "state": "offline"}) if self._announce else None
-        try:
-            return Connection(self._broker, MQTTProtocolVersion.MQTTv5, will)
-        except VersionRefused:  # not remembered, as only MQTT 5 tells of a result that the broker denies
-            return Connection(self._broker, MQTTProtocolVersion.MQTTv311, will)
-
     def _keep_connected(self) -> None:
+        will = (topic(self._device, "status"), {"schema": SCHEMA, "state": "offline"}) if self._announce else None
         while True:
             began_s, last_try = time.monotonic(), self._closing.is_set()
             try:
-                connection = self._connect()
+                connection = connect(self._broker, will)
                 try:
                     return self._serve(connection)
                 finally:
@@ -60,6 +53,7 @@ class Link:
             except BrokerError as error:
                 if str(error) != self._complaint:
                     log.warning("No link to the broker at %s: %s. Results wait in the journal.", self._broker, error)
+                self._losses += self._complaint is None
                 self._complaint = str(error)
             if last_try or (self._closing.is_set() and time.monotonic() - began_s > RETRY_S):
                 return None
@@ -67,7 +61,14 @@ class Link:
 
     def _status(self, state: str, refused: int) -> dict[str, Any]:
         faults = self.health["faults"] + ["results_refused"] * bool(refused)
-        return {"schema": SCHEMA, "state": state, **self.health, "faults": faults, **self._journal.progress(self._device)}
+        return {
+            "schema": SCHEMA,
+            "state": state,
+            **self.health,
+            "faults": faults,
+            "link_losses": self._losses,
+            **self._journal.progress(self._device),
+        }
 
     def _publish_status(self, connection: Connection, status: dict[str, Any]) -> int | None:
         return connection.publish(topic(self._device, "status"), json.dumps(status), qos=1, retain=True)

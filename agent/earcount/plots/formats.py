@@ -45,7 +45,11 @@ def _shapefile(parts: dict[str, bytes]) -> Layer:
     if ".dbf" not in parts:
         raise ValueError("its .dbf, which holds the plots' names, is missing")
     code_page = parts.get(".cpg", b"").decode().strip() or "utf-8"
-    reader = shapefile.Reader(shp=io.BytesIO(parts[".shp"]), dbf=io.BytesIO(parts[".dbf"]), encoding=f"cp{code_page}" if code_page.isdigit() else code_page)
+    reader = shapefile.Reader(
+        shp=io.BytesIO(parts[".shp"]),
+        dbf=io.BytesIO(parts[".dbf"]),
+        encoding=f"cp{code_page}" if code_page.isdigit() else code_page,
+    )
     features: list[Feature] = [
         (shape(item.shape) if item.shape.points else None, item.record.as_dict()) for item in reader.iterShapeRecords()
     ]
@@ -53,7 +57,9 @@ def _shapefile(parts: dict[str, bytes]) -> Layer:
 
 
 def _shapefile_on_disk(path: Path) -> Layer:
-    beside = (one for one in path.parent.iterdir() if one.stem == path.stem and one.suffix.lower() in (".dbf", ".prj", ".cpg"))
+    beside = (
+        one for one in path.parent.iterdir() if one.stem == path.stem and one.suffix.lower() in (".dbf", ".prj", ".cpg")
+    )
     return _shapefile({one.suffix.lower(): one.read_bytes() for one in (path, *beside)})
 
 
@@ -86,7 +92,11 @@ def _archive(path: Path) -> Layer:
         layers = [name for name in names if name.suffix.lower() in (".shp", ".kml")]
         if len(layers) != 1:
             raise ValueError(f"it must hold one .shp or .kml, and holds {len(layers)}")
-        parts = {name.suffix.lower(): archive.read(str(name)) for name in names if name.with_suffix("") == layers[0].with_suffix("")}
+        parts = {
+            name.suffix.lower(): archive.read(str(name))
+            for name in names
+            if name.with_suffix("") == layers[0].with_suffix("")
+        }
     return _shapefile(parts) if ".shp" in parts else _kml(parts[".kml"])
 
 
@@ -95,8 +105,13 @@ def _grid(path: Path) -> Layer:
 
 
 READERS: dict[str, Callable[[Path], Layer]] = {
-    ".geojson": _geojson, ".json": _geojson, ".shp": _shapefile_on_disk, ".zip": _archive, ".kmz": _archive,
-    ".kml": lambda path: _kml(path.read_bytes()), ".toml": _grid,
+    ".geojson": _geojson,
+    ".json": _geojson,
+    ".shp": _shapefile_on_disk,
+    ".zip": _archive,
+    ".kmz": _archive,
+    ".kml": lambda path: _kml(path.read_bytes()),
+    ".toml": _grid,
 }
 
 

@@ -55,7 +55,9 @@ class PerPlot:
             for plot in self._trial.plots_near(seen.footprint):
                 if plot.inner.intersects(seen.footprint):
                     visited = self._opened(plot)
-                    visited.swath_m = max(visited.swath_m, np.ptp(shapely.get_coordinates(seen.footprint) @ plot.axes[1]))
+                    visited.swath_m = max(
+                        visited.swath_m, np.ptp(shapely.get_coordinates(seen.footprint) @ plot.axes[1])
+                    )
                     visited.scale.add(seen.scales)
         return True
 
@@ -89,7 +91,11 @@ class PerPlot:
     def _result(self, visited: _Visited) -> Result:
         plot = visited.plot
         ears, seen = self._ground.within(plot.inner)
-        causes = {cause for cause, missed in visited.missed.items() if (missed - seen).area > MAX_MISSED_SHARE * plot.inner.area}
+        causes = {
+            cause
+            for cause, missed in visited.missed.items()
+            if (missed - seen).area > MAX_MISSED_SHARE * plot.inner.area
+        }
         if seen.area < MIN_AREA_M2:
             why = f"not counted: {', '.join(sorted(causes)).replace('_', ' ')}"
             return Result(plot.id, flags=sorted(causes | visited.flags), why_null=why) if causes else unseen(plot.id)

@@ -37,7 +37,10 @@ def recompute(journal: Journal, runs: list[Record], trial: Trial) -> list[Result
         if (record["trial"], record["visit"]) == (last["trial"], last["visit"]) and record["plot_id"] is not None
     }
     results = {result.plot_id: result for result in plots.results()}
-    results |= {name: Result(name, flags=["not_seen"], why_null="not in the plot file") for name in earlier.keys() - results.keys()}
+    results |= {
+        name: Result(name, flags=["not_seen"], why_null="not in the plot file")
+        for name in earlier.keys() - results.keys()
+    }
     shared = {key: last[key] for key in ("device", "trial", "visit", "model")} | {"run": run_id, "evidence": []}
     records = [
         asdict(result) | shared | {"time": earlier.get(name, {}).get("time")}

@@ -19,7 +19,20 @@ from earcount.plots.formats import LON_LAT, Layer, read_layer
 from earcount.projection import Projection
 
 # In order of preference, without case, spaces or underscores.
-NAME_COLUMNS = (("plotid",), ("plotids",), ("plotname",), ("plot",), ("plotno",), ("plotnumber",), ("name",), ("id",), ("row", "col"), ("row", "column"), ("range", "row"), ("featureid",))
+NAME_COLUMNS = (
+    ("plotid",),
+    ("plotids",),
+    ("plotname",),
+    ("plot",),
+    ("plotno",),
+    ("plotnumber",),
+    ("name",),
+    ("id",),
+    ("row", "col"),
+    ("row", "column"),
+    ("range", "row"),
+    ("featureid",),
+)
 SIDE_INSET_M, END_INSET_M = 0.15, 0.3
 MAX_DEFAULT_INSET_SHARE = 0.2  # so that a small plot keeps a middle
 MAX_SPAN_M = 200_000
@@ -55,7 +68,9 @@ class Plot:
     def inner(self) -> shapely.Geometry:
         """What is counted: the plot without its borders, where plants have more light."""
         inner = self.boundary
-        for axis, size_m, given_m, default_m in zip(self.axes, self.size_m, (self.insets.end_m, self.insets.side_m), (END_INSET_M, SIDE_INSET_M), strict=True):
+        for axis, size_m, given_m, default_m in zip(
+            self.axes, self.size_m, (self.insets.end_m, self.insets.side_m), (END_INSET_M, SIDE_INSET_M), strict=True
+        ):
             if inset_m := min(default_m, MAX_DEFAULT_INSET_SHARE * size_m) if given_m is None else given_m:
                 inner = translate(inner, *(axis * inset_m)) & translate(inner, *(axis * -inset_m))
         return inner
@@ -80,7 +95,9 @@ class Trial:
 
     def outlines(self) -> dict[str, str]:
         """GeoJSON geometries by plot."""
-        shapes = shapely.transform([plot.boundary for plot in self.plots], lambda m: self.projection.to_degrees(m).round(9))
+        shapes = shapely.transform(
+            [plot.boundary for plot in self.plots], lambda m: self.projection.to_degrees(m).round(9)
+        )
         return dict(zip((plot.id for plot in self.plots), shapely.to_geojson(shapes).tolist(), strict=True))
 
 
@@ -89,7 +106,9 @@ def _plain(column: str) -> str:
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return (
+        "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    )
 
 
 def _names(path: Path, layer: Layer, column: str | None) -> list[str]:
@@ -101,7 +120,9 @@ def _names(path: Path, layer: Layer, column: str | None) -> list[str]:
             names = [name or f"#{number}" for number, name in enumerate(names, 1)]
             name, times = Counter(names).most_common(1)[0]
             if times > 1:
-                raise InputError(f"{path}: {times} plots are called {name!r}. Name a column without repeats by --plot-name.")
+                raise InputError(
+                    f"{path}: {times} plots are called {name!r}. Name a column without repeats by --plot-name."
+                )
             return names
     if column:
         raise InputError(f"{path}: no column {column!r}. It has: {', '.join(layer.features[0][1]) or 'none'}.")
@@ -115,12 +136,18 @@ def _in_degrees(path: Path, shapes: list[Any], crs: str | None) -> Floats:
         raise InputError(f"{path}: its coordinate system is not known: {str(crs)[:80]}") from error
     in_degrees = shapely.transform(shapes, lambda xy: np.column_stack(transformer.transform(*xy.T)))
     if not (np.abs(shapely.get_coordinates(in_degrees)) <= (180, 90)).all():
-        cause = "do not fit its coordinate system" if crs else "are not longitude and latitude, and it names no coordinate system"
+        cause = (
+            "do not fit its coordinate system"
+            if crs
+            else "are not longitude and latitude, and it names no coordinate system"
+        )
         raise InputError(f"{path}: the coordinates {cause}. Save it again from your GIS, a shapefile with its .prj.")
     return np.asarray(in_degrees)
 
 
-def read_trial(path: Path, name_column: str | None = None, insets: Insets | None = None, shift_m: tuple[float, ...] = (0, 0)) -> Trial:
+def read_trial(
+    path: Path, name_column: str | None = None, insets: Insets | None = None, shift_m: tuple[float, ...] = (0, 0)
+) -> Trial:
     layer = read_layer(path)
     if not layer.features:
         raise InputError(f"{path}: it holds no polygons.")
@@ -128,12 +155,18 @@ def read_trial(path: Path, name_column: str | None = None, insets: Insets | None
     for name, shape in zip(names, shapes, strict=True):
         if shape is None or shape.is_empty or not shape.geom_type.endswith("Polygon"):
             kind = "empty" if shape is None or shape.is_empty else f"a {shape.geom_type}"
-            raise InputError(f"{path}: plot {name} is {kind}, not a polygon. For a grid from corner points, write a .toml.")
+            raise InputError(
+                f"{path}: plot {name} is {kind}, not a polygon. For a grid from corner points, write a .toml."
+            )
     in_degrees = _in_degrees(path, shapes, layer.crs)
     projection = Projection(*shapely.get_coordinates(in_degrees[len(shapes) // 2])[0])
     in_metres = shapely.transform(in_degrees, lambda lon_lat: projection.to_metres(lon_lat) + shift_m)
     if np.abs(shapely.total_bounds(in_metres)).max() > MAX_SPAN_M:
-        raise InputError(f"{path}: the plots lie over {MAX_SPAN_M // 1000} km apart. Give one site at a time, in its coordinate system.")
+        raise InputError(
+            f"{path}: the plots lie over {MAX_SPAN_M // 1000} km apart. Give one site at a time, in its coordinate system."
+        )
     for index in np.flatnonzero(~shapely.is_valid(in_metres) | (shapely.area(in_metres) < 1e-4)):
         raise InputError(f"{path}: the outline of plot {names[index]} crosses itself or has no area. Redraw it.")
-    return Trial([Plot(name, shape, insets or Insets()) for name, shape in zip(names, in_metres, strict=True)], projection)
+    return Trial(
+        [Plot(name, shape, insets or Insets()) for name, shape in zip(names, in_metres, strict=True)], projection
+    )

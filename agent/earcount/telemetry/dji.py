@@ -80,12 +80,18 @@ def read_photo_tags(path: Path, time_s: float) -> PhotoTags:
         else:
             lat = lon = 0
         if is_position(lat, lon):
-            accuracy_m = max(RTK_ACCURACY_M.get(int(float(xmp.get("RtkFlag", 0))), STANDALONE_M), float(xmp.get("RtkStdLat", 0)))
-            readings.append(Fix(time_s, lat, lon, accuracy_m, float(xmp["RelativeAltitude"]) if "RelativeAltitude" in xmp else None))
+            accuracy_m = max(
+                RTK_ACCURACY_M.get(int(float(xmp.get("RtkFlag", 0))), STANDALONE_M), float(xmp.get("RtkStdLat", 0))
+            )
+            readings.append(
+                Fix(time_s, lat, lon, accuracy_m, float(xmp["RelativeAltitude"]) if "RelativeAltitude" in xmp else None)
+            )
         if all(angles := [xmp.get(f"Gimbal{axis}Degree", "") for axis in ("Pitch", "Roll", "Yaw")]):
             readings.append(_gimbal(time_s, *angles))
         # The calibrated focal length is in the pixels of the original, which may have been resized since.
-        original_width = 2 * float(xmp.get("CalibratedOpticalCenterX", 0)) or camera.get(ExifTags.Base.ExifImageWidth, width)
+        original_width = 2 * float(xmp.get("CalibratedOpticalCenterX", 0)) or camera.get(
+            ExifTags.Base.ExifImageWidth, width
+        )
         focal_widths = float(xmp.get("CalibratedFocalLength", 0)) / original_width or (
             camera.get(ExifTags.Base.FocalLengthIn35mmFilm, 0) * math.hypot(width, height) / FILM_DIAGONAL_MM / width
         )

@@ -43,14 +43,18 @@ class Sniffer:
 
 
 class LiveTelemetry:
-    def __init__(self, name: str, connect: Callable[[], Port], timeline: Timeline, now_s: Callable[[], float], range_unit: str) -> None:
+    def __init__(
+        self, name: str, connect: Callable[[], Port], timeline: Timeline, now_s: Callable[[], float], range_unit: str
+    ) -> None:
         self.pilot = Pilot()
         self._name, self._connect, self._timeline, self._now_s = name, connect, timeline, now_s
         self._sniffer, self._closing, self._heard_s = Sniffer(range_unit), Event(), now_s()
         try:
             port = connect()
         except OSError as error:
-            raise InputError(f"{name}: cannot be opened ({error.strerror or error}). Check the cable, and the group dialout.") from error
+            raise InputError(
+                f"{name}: cannot be opened ({error.strerror or error}). Check the cable, and the group dialout."
+            ) from error
         self._thread = Thread(target=self._keep_reading, args=(port,), name="telemetry", daemon=True)
         self._thread.start()
 

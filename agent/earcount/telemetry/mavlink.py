@@ -9,7 +9,19 @@ from typing import Any
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from earcount.telemetry.readings import (
-    DIFFERENTIAL_M, RTK_FIXED_M, RTK_FLOAT_M, STANDALONE_M, Attitude, Clock, Fix, Gimbal, Heading, Range, Reading, Reboot, is_position,
+    DIFFERENTIAL_M,
+    RTK_FIXED_M,
+    RTK_FLOAT_M,
+    STANDALONE_M,
+    Attitude,
+    Clock,
+    Fix,
+    Gimbal,
+    Heading,
+    Range,
+    Reading,
+    Reboot,
+    is_position,
 )
 
 ACCURACY_M = {3: STANDALONE_M, 4: DIFFERENTIAL_M, 5: RTK_FLOAT_M, 6: RTK_FIXED_M, 7: STANDALONE_M, 8: RTK_FLOAT_M}
@@ -60,7 +72,10 @@ class MavlinkParser:
         if kind == "BAD_DATA" or kind.startswith("UNKNOWN"):
             return []
         self.messages += 1
-        if not self.vehicle and (kind in ("GPS_RAW_INT", "ATTITUDE") or (kind == "HEARTBEAT" and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID)):
+        if not self.vehicle and (
+            kind in ("GPS_RAW_INT", "ATTITUDE")
+            or (kind == "HEARTBEAT" and message.autopilot != mavlink.MAV_AUTOPILOT_INVALID)
+        ):
             self.vehicle = message.get_srcSystem(), message.get_srcComponent()
         if message.get_msgId() not in READ_IDS or (self.vehicle and message.get_srcSystem() != self.vehicle[0]):
             return []
@@ -71,7 +86,11 @@ class MavlinkParser:
         readings = list(self._readings(kind, message, time_s))
         if restarted and kind == "GLOBAL_POSITION_INT":
             readings.append(Reboot(arrival_s))
-        return [one for one in readings if not isinstance(one, Attitude) or math.isfinite(one.roll_rad + one.pitch_rad + one.yaw_rad)]
+        return [
+            one
+            for one in readings
+            if not isinstance(one, Attitude) or math.isfinite(one.roll_rad + one.pitch_rad + one.yaw_rad)
+        ]
 
     def _readings(self, kind: str, message: Any, time_s: float) -> Iterator[Reading]:
         match kind:
@@ -90,17 +109,23 @@ class MavlinkParser:
             case "DISTANCE_SENSOR" if message.orientation == DOWNWARD and message.signal_quality != 1:
                 if message.min_distance < message.current_distance < message.max_distance:
                     yield Range(time_s, message.current_distance / 100)
-            case "RANGEFINDER" if 0 < message.distance < math.inf and not any(name == "DISTANCE_SENSOR" for name, _ in self._clocks):
+            case "RANGEFINDER" if 0 < message.distance < math.inf and not any(
+                name == "DISTANCE_SENSOR" for name, _ in self._clocks
+            ):
                 yield Range(time_s, message.distance)
             case "SYSTEM_TIME" if UTC_RANGE_S[0] < message.time_unix_usec / 1e6 < UTC_RANGE_S[1]:
                 yield Clock(time_s, datetime.fromtimestamp(message.time_unix_usec / 1e6, timezone.utc))
             case "GIMBAL_DEVICE_ATTITUDE_STATUS":
-                from_north = message.flags & YAW_FROM_NORTH or (message.flags & YAW_LOCK and not message.flags & YAW_FROM_NOSE)
+                from_north = message.flags & YAW_FROM_NORTH or (
+                    message.flags & YAW_LOCK and not message.flags & YAW_FROM_NOSE
+                )
                 yield from self._gimbal(time_s, *_euler(*message.q), bool(from_north))
             case "MOUNT_ORIENTATION":
                 yield from self._gimbal(time_s, *map(math.radians, (message.roll, message.pitch, message.yaw)), False)
             case "MOUNT_STATUS":
-                angles = (math.radians(angle / 100) for angle in (message.pointing_b, message.pointing_a, message.pointing_c))
+                angles = (
+                    math.radians(angle / 100) for angle in (message.pointing_b, message.pointing_a, message.pointing_c)
+                )
                 yield from self._gimbal(time_s, *angles, False)
 
     def _gimbal(self, time_s: float, roll: float, pitch: float, yaw: float, from_north: bool) -> Iterator[Gimbal]:
@@ -113,7 +138,11 @@ class MavlinkParser:
 def _euler(w: float, x: float, y: float, z: float) -> tuple[float, float, float]:
     """Roll, pitch and yaw, in a form that holds straight down, where only their sum is defined."""
     total, difference = math.atan2(z + x, w - y), math.atan2(z - x, w + y)
-    return total - difference, 2 * math.atan2(math.hypot(w + y, z - x), math.hypot(w - y, z + x)) - math.pi / 2, total + difference
+    return (
+        total - difference,
+        2 * math.atan2(math.hypot(w + y, z - x), math.hypot(w - y, z + x)) - math.pi / 2,
+        total + difference,
+    )
 
 
 def read_tlog(content: bytes) -> list[Reading]:

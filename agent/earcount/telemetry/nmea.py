@@ -8,7 +8,15 @@ from datetime import date, datetime, timedelta, timezone
 import pynmea2
 
 from earcount.telemetry.readings import (
-    DIFFERENTIAL_M, RTK_FIXED_M, RTK_FLOAT_M, STANDALONE_M, Clock, Fix, Heading, Reading, is_position,
+    DIFFERENTIAL_M,
+    RTK_FIXED_M,
+    RTK_FLOAT_M,
+    STANDALONE_M,
+    Clock,
+    Fix,
+    Heading,
+    Reading,
+    is_position,
 )
 
 # By GGA quality. Dead reckoning, manual input and simulation are no fix.
@@ -16,7 +24,9 @@ ACCURACY_M = {1: STANDALONE_M, 2: DIFFERENTIAL_M, 3: STANDALONE_M, 4: RTK_FIXED_
 MAX_SENTENCE = 300
 DAY_S = 86400
 MAX_STATED_ERROR_AGE_S = 2.0
-_SENTENCE = re.compile(rb"\$[A-Z]{2}([A-Z]{3})[\x20-\x23\x25-\x29\x2b-\x7e]{0,%d}\*[0-9A-Fa-f]{2}" % (MAX_SENTENCE - 10))
+_SENTENCE = re.compile(
+    rb"\$[A-Z]{2}([A-Z]{3})[\x20-\x23\x25-\x29\x2b-\x7e]{0,%d}\*[0-9A-Fa-f]{2}" % (MAX_SENTENCE - 10)
+)
 _WANTED = {b"GGA", b"RMC", b"ZDA", b"HDT", b"THS", b"GST"}
 
 
@@ -61,7 +71,9 @@ class NmeaParser:
         time_s = self._elapsed_s if self._own_clock else arrival_s
         if kind == "GGA" and sentence.gps_qual in ACCURACY_M and sentence.lat and sentence.lon:
             stated_s, stated_m = self._stated_error
-            accuracy_m = max(ACCURACY_M[sentence.gps_qual], stated_m if time_s - stated_s < MAX_STATED_ERROR_AGE_S else 0)
+            accuracy_m = max(
+                ACCURACY_M[sentence.gps_qual], stated_m if time_s - stated_s < MAX_STATED_ERROR_AGE_S else 0
+            )
             if is_position(sentence.latitude, sentence.longitude):
                 return [Fix(time_s, sentence.latitude, sentence.longitude, accuracy_m)]
         elif kind == "GST":

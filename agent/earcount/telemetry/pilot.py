@@ -6,7 +6,13 @@ from collections import deque
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 # Message ids and their rates in Hz. They are asked for again and again, as a reboot forgets them.
-RATES_HZ = {mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: 10, mavlink.MAVLINK_MSG_ID_ATTITUDE: 20, mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR: 20, mavlink.MAVLINK_MSG_ID_GPS_RAW_INT: 2, mavlink.MAVLINK_MSG_ID_SYSTEM_TIME: 1}
+RATES_HZ = {
+    mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT: 10,
+    mavlink.MAVLINK_MSG_ID_ATTITUDE: 20,
+    mavlink.MAVLINK_MSG_ID_DISTANCE_SENSOR: 20,
+    mavlink.MAVLINK_MSG_ID_GPS_RAW_INT: 2,
+    mavlink.MAVLINK_MSG_ID_SYSTEM_TIME: 1,
+}
 ASK_EVERY = 10  # heartbeats
 TEXT_BYTES = 50
 
@@ -27,10 +33,14 @@ class Pilot:
     def beat(self, vehicle: tuple[int, int], time_s: float) -> bytes:
         send = self._sender
         send.srcSystem = vehicle[0]
-        send.heartbeat_send(mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE)
+        send.heartbeat_send(
+            mavlink.MAV_TYPE_ONBOARD_CONTROLLER, mavlink.MAV_AUTOPILOT_INVALID, 0, 0, mavlink.MAV_STATE_ACTIVE
+        )
         if self._beats % ASK_EVERY == 0:
             for message_id, hertz in RATES_HZ.items():
-                send.command_long_send(*vehicle, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, message_id, 1e6 / hertz, 0, 0, 0, 0, 0)
+                send.command_long_send(
+                    *vehicle, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, message_id, 1e6 / hertz, 0, 0, 0, 0, 0
+                )
         self._beats += 1
         for name, value in self.values.items():
             send.named_value_float_send(max(int(time_s * 1000), 0) % 2**32, name.encode(), value)

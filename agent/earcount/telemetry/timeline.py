@@ -48,7 +48,9 @@ class Timeline:
 
     def since(self, start_s: float, stop_s: float) -> list[Reading]:
         """Of all kinds, after `start_s` and up to `stop_s`."""
-        return [one for kind in list(self._series) for one in self.between(kind, start_s, stop_s) if one.time_s > start_s]
+        return [
+            one for kind in list(self._series) for one in self.between(kind, start_s, stop_s) if one.time_s > start_s
+        ]
 
     def _around(self, kind: type[R], time_s: float) -> tuple[R, R, float] | None:
         """Two readings, and how far the moment lies from the first to the second."""
@@ -75,7 +77,9 @@ class Timeline:
         return np.asarray(left @ right)
 
     def _canopy_range_m(self, time_s: float, reach_s: float) -> float | None:
-        distances = np.array([reading.distance_m for reading in self.between(Range, time_s - reach_s, time_s + reach_s)])
+        distances = np.array(
+            [reading.distance_m for reading in self.between(Range, time_s - reach_s, time_s + reach_s)]
+        )
         if not len(distances):
             return None
         return float(np.median(distances[distances <= np.percentile(distances, 25) + CANOPY_DEPTH_M]))

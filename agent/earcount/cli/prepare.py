@@ -1,0 +1,125 @@
+"""`earcount calibrate`, `plan` and `doctor`: what is done before a flight."""
+
+import logging
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earcount.cli import inputs
+from earcount.cli.config import Config, with_settings
+from earcount.cli.options import (
+    CameraFile,
+    Hfov,
+    Json,
+    PlotName,
+    Plots,
+    Resolution,
+    Shift,
+    between,
+    numbers,
+    split_numbers,
+)
+from earcount.cli.output import print_json, printable, tracked
+from earcount.errors import InputError
+from earcount.settings import Settings
+
+log = logging.getLogger(__name__)
+
+TALLEST_CROP_M = 1.2
+
+
+def calibrate(
+    paths: Annotated[list[Path], typer.Argument(help="Ten or more photos of a flat checkerboard, or their folder.")],
+    corners: Annotated[str, numbers("The board's inner corners, where four squares meet.", "9x6", 3, 50)] = "9x6",
+    out: Annotated[Path, typer.Option(help="The camera file to write.")] = Path("camera.toml"),
+    json: Json = False,
+) -> None:
+    """Measure a lens from checkerboard photos."""
+    from earcount import calibration
+    from earcount.photo_files import find_photos
+
+    photos = [photo for path in paths for photo in (find_photos(path) if path.is_dir() else [path])]
+    columns, rows = map(int, split_numbers(corners))
+    found = calibration.calibrate(tracked(photos, "Searching", len(photos)), (columns, rows))
+    out.write_text(found.as_toml())
+    if json:
+        print_json(asdict(found))
+    else:
+        print(
+            f"Wrote {out}: focal length {found.focal_px:.0f} px, from {found.photos} photos that fit to {found.error_px} px."
+        )
+
+
+def plan(
+    plots: Plots = None,
+    hfov: Hfov = None,
+    camera: CameraFile = None,
+    resolution: Resolution = "1920x1080",
+    fps: Annotated[float, between(1, 240, "The camera's frame rate.")] = 30,
+    pole: Annotated[bool, typer.Option("--pole", help="No rotors, so the camera may go low.")] = False,
+    canopy_height: Annotated[float, between(-50, 50, "Of the ears above the take-off point.", "M")] = TALLEST_CROP_M,
+    waypoints: Annotated[
+        Path | None, typer.Option(help="Write a mission for Mission Planner or QGroundControl.")
+    ] = None,
+    plot_name: PlotName = None,
+    shift: Shift = "0,0",
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Give the heights, speed and shutter for a camera, and a route over the plots."""
+    if not (lens := inputs.lens(hfov, camera)):
+        raise typer.BadParameter("Give --hfov or --camera.")
+    if waypoints and not plots:
+        raise typer.BadParameter("A route needs --plots.", param_hint="--waypoints")
+    from earcount import planning
+    from earcount.optics import read_camera
+
+    resolution_wh = read_camera(camera).resolution_wh if camera else split_numbers(resolution)
+    found, time_s = planning.plan_flight(lens.focal * resolution_wh[0], resolution_wh, fps, pole), None
+    if plots and found.height_m and found.speed_m_s:
+        trial = inputs.trial(plots, plot_name, 0, None, None, shift)
+        route = planning.route_m(trial)
+        time_s = round(planning.flight_time_s(route, found.speed_m_s))
+        if waypoints:
+            waypoints.write_text(planning.waypoint_file(trial, route, found.height_m + canopy_height, found.speed_m_s))
+            log.info(
+                "Wrote %s, at %.1f m above take-off. It takes the ground to be level.",
+                waypoints,
+                found.height_m + canopy_height,
+            )
+    if json:
+        print_json(asdict(found) | {"flight_time_s": time_s})
+    elif found.slowest_shutter_s:
+        print(f"Height above the ears: {found.min_height_m} to {found.max_height_m} m.")
+        print(f"At {found.height_m} m: {found.mm_per_px} mm a pixel, and a swath of {found.swath_m} m.")
+        print(
+            f"Speed: up to {found.speed_m_s} m/s, with a shutter of 1/{round(1 / found.slowest_shutter_s)} s or faster."
+        )
+        if time_s:
+            print(f"Flight time: {math.ceil(time_s / 60)} min.")
+    if not found.works:
+        raise InputError(
+            f"This camera resolves ears only below {found.max_height_m} m, and it must be {found.min_height_m} m above them"
+            + ("" if pole else ", or rotor wash flattens the crop")
+            + f". Use a lens of {found.widest_hfov_deg}° or narrower, more pixels"
+            + ("." if pole else ", or a --pole.")
+        )
+
+
+@with_settings
+def doctor(settings: Settings, config: Config = None, json: Json = False) -> None:
+    """Check everything before take-off. It takes the same settings as `run`."""
+    from earcount.doctor import examine
+
+    failed = False
+    for check in examine(settings):
+        failed |= check.outcome == "failed"
+        if json:
+            print_json(asdict(check))
+        else:
+            print(f"{check.outcome:8}{check.check:20}{printable(check.detail)}", flush=True)
+    if failed:
+        raise typer.Exit(1)

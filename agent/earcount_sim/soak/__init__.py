@@ -1,0 +1,1 @@
+"""Long runs under faults, to show that no count is lost."""
