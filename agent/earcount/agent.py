@@ -90,7 +90,7 @@ def run_agent(
     run = Run(
         uuid.uuid4().hex,
         inputs.device_name(settings.device_id),
-        settings.trial or (settings.plots and settings.plots.stem),
+        settings.trial or (settings.plots.stem if settings.plots else None),
         settings.visit,
         read_model(settings.model).sha256,
     )
@@ -131,7 +131,7 @@ def run_agent(
         if (first := next(frames, None)) is None:
             raise InputError(f"{settings.source}: no frame was read.")
         setup = Setup(
-            lens and straightener(lens, *first.bgr.shape[:2]).picture,
+            straightener(lens, *first.bgr.shape[:2]).picture if lens else None,
             Rig(
                 settings.readout_ms and settings.readout_ms / 1000,
                 split_numbers(settings.mount),

@@ -8,11 +8,11 @@ from earcount.arrays import Floats, Indices, Mask
 
 
 def centres(xyxy: Floats) -> Floats:
-    return (xyxy[:, :2] + xyxy[:, 2:]) / 2
+    return np.asarray((xyxy[:, :2] + xyxy[:, 2:]) / 2)
 
 
 def areas(xyxy: Floats) -> Floats:
-    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
+    return np.asarray((xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1))
 
 
 def sizes(xyxy: Floats) -> Floats:

@@ -57,7 +57,8 @@ def calibrate(photos: Iterable[Path], pattern: tuple[int, int]) -> Calibration:
             sizes.add(size_wh)
     if len(views) < MIN_PHOTOS:
         raise InputError(
-            f"The board was found in {len(views)} photos, and {MIN_PHOTOS} are needed. --corners counts where four squares meet."
+            f"The board was found in {len(views)} photos, and {MIN_PHOTOS} are needed."
+            " --corners counts where four squares meet."
         )
     if len(sizes) > 1:
         raise InputError("The photos differ in size or orientation. Take them all in the mode that you film in.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.annotate import Snapshot
 from earcount.camera.frame import Frame
@@ -52,7 +53,7 @@ class News:
 class Counter:
     def __init__(self, detector: Detector, setup: Setup) -> None:
         self.plot_id: str | None = None  # under the camera
-        self.earth = Earth(setup.trial and setup.trial.projection)
+        self.earth = Earth(setup.trial.projection if setup.trial else None)
         self._detector, self._setup = detector, setup
         self._ground = GroundMap()
         self._stretch = Stretch(self._ground)
@@ -63,7 +64,7 @@ class Counter:
             self._plots = PerPlot(setup.trial, self._ground)
         self._chain: tuple[Survey, Placer] | None = None
         self._chains = self._earlier_runs = self._lost_in_a_row = 0
-        self._last_footprint: shapely.Polygon | None = None
+        self._last_footprint: BaseGeometry | None = None
         self._gap_cause: str | None = None  # why ground since that footprint has no place
         self._news = News()
 
@@ -99,13 +100,16 @@ class Counter:
         """At this moment the camera gave nothing to count."""
         self._stretch.flags.add(cause)
         self._place((), time_s)
+        self._pass_over(time_s, cause, cause)
+
+    def _pass_over(self, time_s: float, cause: str, cause_without_fix: str) -> None:
         timeline = self._setup.timeline
         if timeline and (fix := timeline.fix(time_s)):
             at, last = self.earth.metres(fix), self._last_footprint
             reach_m = last.area**0.5 / 2 if last else UNKNOWN_REACH_M
             self._observe(Observation(shapely.Point(at.real, at.imag).buffer(reach_m, quad_segs=2), cause))
         else:
-            self._gap_cause = cause
+            self._gap_cause = cause_without_fix
 
     def finish(self) -> None:
         self._end_chain()
@@ -162,12 +166,12 @@ class Counter:
         fault = "tilted" if placed.tilted else "ears_too_small" if m_per_px > MAX_M_PER_PX else placed.sighting.fault
         on_earth, self.plot_id = False, None
         if (seen := self._on_earth(placed, fault)) is None:
-            self._gap_cause = self._gap_cause or "fix_lost"
+            self._pass_over(
+                placed.sighting.time_s, fault or ("no_heading" if placed.scales else "no_scale"), "fix_lost"
+            )
         else:
             if self._gap_cause and self._last_footprint:
-                self._observe(
-                    Observation(shapely.Polygon((self._last_footprint | seen.footprint).convex_hull), self._gap_cause)
-                )
+                self._observe(Observation((self._last_footprint | seen.footprint).convex_hull, self._gap_cause))
             self._last_footprint, self._gap_cause = seen.footprint, None
             on_earth = self._observe(seen)
             if self._plots:
@@ -193,10 +197,10 @@ class Counter:
         if placed.tilted:  # its corners may lie beyond the horizon
             under = shapely.Point(placed.level_to_earth[:2, 2]).buffer(UNKNOWN_REACH_M, quad_segs=2)
             return Observation(under, fault)
-        level = outline(placed.to_level, sighting.size_wh)
+        level: BaseGeometry = outline(placed.to_level, sighting.size_wh)
         if picture:
             reach_px = REACH * picture.focal_px
-            level = shapely.Polygon((level & shapely.box(-reach_px, -reach_px, reach_px, reach_px)).convex_hull)
+            level = level & shapely.box(-reach_px, -reach_px, reach_px, reach_px)
         to_earth = placed.level_to_earth
         return Observation(
             shapely.transform(level, lambda points: moved(points, to_earth)),

@@ -117,7 +117,8 @@ class _Doctor:
         if self._trial:
             if accuracy_m > self._trial.coarsest_fix_m:
                 raise InputError(
-                    f"Good to {accuracy_m:g} m, and these plots need {self._trial.coarsest_fix_m:.2f} m. Wait for RTK fixed."
+                    f"Good to {accuracy_m:g} m, and these plots need {self._trial.coarsest_fix_m:.2f} m."
+                    " Wait for RTK fixed."
                 )
             at_m = self._trial.projection.to_metres(np.array([[fixes[-1].lon, fixes[-1].lat]]))[0]
             if not self._trial.plots_near(shapely.Point(at_m), FARTHEST_M):

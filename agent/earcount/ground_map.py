@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats
 
@@ -16,7 +17,7 @@ from earcount.arrays import Floats
 class Look:
     """One run of the detector, in the map's units."""
 
-    footprint: shapely.Polygon  # convex
+    footprint: BaseGeometry  # a convex polygon
     border: float  # nearer than this to the edge, an ear may be cut
     ears: Floats = field(default_factory=lambda: np.zeros((0, 2)))
 
@@ -24,13 +25,13 @@ class Look:
         """1 clear of the border, falling to 0 at the edge, and negative outside."""
         ring = shapely.get_coordinates(self.footprint)
         edges = np.diff(ring, axis=0)
-        inward = edges[:, ::-1] * ((-1, 1) if self.footprint.exterior.is_ccw else (1, -1))
+        inward = edges[:, ::-1] * ((-1, 1) if shapely.is_ccw(self.footprint.boundary) else (1, -1))
         inward /= np.maximum(np.linalg.norm(inward, axis=1, keepdims=True), 1e-12)
         depth = (points @ inward.T - (ring[:-1] * inward).sum(axis=1))[:, edges.any(axis=1)].min(axis=1)
         return np.asarray(np.minimum(depth / self.border, 1))
 
 
-def _cells_under(region: shapely.Geometry, size: float) -> list[tuple[int, int]]:
+def _cells_under(region: BaseGeometry, size: float) -> list[tuple[int, int]]:
     left, top, right, bottom = (int(edge // size) for edge in region.bounds)
     return [(x, y) for x in range(left, right + 1) for y in range(top, bottom + 1)]
 
@@ -43,7 +44,7 @@ class GroundMap:
         self._cells: dict[tuple[int, int], list[int]] = {}
         self._looks: list[Look] = []
 
-    def looks_at(self, region: shapely.Geometry, newest: int | None = None) -> list[Look]:
+    def looks_at(self, region: BaseGeometry, newest: int | None = None) -> list[Look]:
         """Oldest first, of all or only the `newest` few. The time taken does not grow with the map."""
         if self._cell_size is None or region.is_empty:
             return []
@@ -78,7 +79,7 @@ class GroundMap:
         self._looks.append(new)
         return unseen_area
 
-    def within(self, region: shapely.Geometry) -> tuple[Floats, shapely.Geometry]:
+    def within(self, region: BaseGeometry) -> tuple[Floats, BaseGeometry]:
         """The ears in a region, and the part of it that was seen."""
         looks = self.looks_at(region)
         ears = np.concatenate([np.zeros((0, 2)), *(look.ears for look in looks)])

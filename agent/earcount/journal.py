@@ -180,7 +180,8 @@ class Journal:
             record["outranked_by" if outranked else "supersedes"] = standing["id"]
             self._db.execute("UPDATE results SET current = ? WHERE id = ?", (outranked, standing["id"]))
         self._db.execute(
-            "INSERT INTO results (device, seq, id, plot_id, visit, trial, payload, current) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO results (device, seq, id, plot_id, visit, trial, payload, current)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (record["device"], seq, record["id"], *key, json.dumps(record, allow_nan=False), not outranked),
         )
 
@@ -221,14 +222,18 @@ class Journal:
 
     def progress(self, device: str) -> dict[str, Any]:
         ((seq, unsent),) = self._rows(
-            "SELECT (SELECT max(seq) FROM results WHERE device = ?), (SELECT count(*) FROM results WHERE device = ? AND NOT sent)",
+            "SELECT (SELECT max(seq) FROM results WHERE device = ?),"
+            " (SELECT count(*) FROM results WHERE device = ? AND NOT sent)",
             device,
             device,
         )
         return {"journal": self.id, "seq": seq or 0, "unsent": unsent}
 
     def unsent(self, device: str, after_seq: int, limit: int) -> list[Entry]:
-        query = "SELECT seq, payload FROM results INDEXED BY unsent WHERE device = ? AND seq > ? AND NOT sent ORDER BY seq LIMIT ?"
+        query = (
+            "SELECT seq, payload FROM results INDEXED BY unsent"
+            " WHERE device = ? AND seq > ? AND NOT sent ORDER BY seq LIMIT ?"
+        )
         return [Entry(*row) for row in self._rows(query, device, after_seq, limit)]
 
     def mark_sent(self, device: str, seqs: Sequence[int]) -> None:

@@ -114,7 +114,7 @@ def _by_features(new: Image, old: Image) -> Floats | None:
     ]
     points = np.array([new_points[pair.queryIdx].pt for pair in pairs], np.float32)
     targets = np.array([old_points[pair.trainIdx].pt for pair in pairs], np.float32)
-    return _fit(points, targets, 4, 1.5 * MIN_POINTS)
+    return _fit(points, targets, 7, 1.5 * MIN_POINTS)
 
 
 def _between(new: _Thumbnail, old: _Thumbnail, pace_px: Floats) -> Floats | None:

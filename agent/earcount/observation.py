@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats
 from earcount.ground_map import Look
@@ -15,7 +16,7 @@ from earcount.ground_map import Look
 class Observation:
     """In metres east and north."""
 
-    footprint: shapely.Polygon
+    footprint: BaseGeometry
     fault: str | None = None  # why this ground was passed over without being counted
     border_m: float = 0
     ears_m: Floats = field(default_factory=lambda: np.zeros((0, 2)))

@@ -52,7 +52,8 @@ class Straightener:
     def __init__(self, lens: Lens, rows: int, columns: int) -> None:
         if lens.aspect and abs(columns / rows / lens.aspect - 1) > 0.02:
             raise InputError(
-                f"The camera file is for pictures of {lens.aspect:.2f}:1, not {columns}x{rows}. Calibrate in the mode that you film in."
+                f"The camera file is for pictures of {lens.aspect:.2f}:1, not {columns}x{rows}."
+                " Calibrate in the mode that you film in."
             )
         focal_px, half = lens.focal * columns, np.array([columns, rows]) / 2
         reach_px = np.minimum(half, REACH * focal_px)

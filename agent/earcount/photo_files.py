@@ -1,11 +1,13 @@
 """Finding photos on disk, and reading them upright as 8-bit BGR."""
 
 import io
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import Image as Pillow
 from PIL import ImageOps
 
@@ -17,6 +19,10 @@ SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
 UNREADABLE_SUFFIXES = {".heic", ".heif", ".avif", ".bmp", ".gif"}
 MAX_MEGAPIXELS = 250
 TRANSPARENT_GREY = 128
+# Sound cameras draw other complaints, among them a few stray bytes.
+JPEG_DAMAGE = re.compile(
+    r"premature end|bad Huffman|instead of RST|\d{3} extraneous bytes before marker 0xd[0-9]", re.I
+)
 
 Pillow.MAX_IMAGE_PIXELS = None  # MAX_MEGAPIXELS takes its place
 
@@ -58,7 +64,16 @@ def _transparent(path: Path, content: bytes) -> Image | None:
             raise InputError(f"{path}: over {MAX_MEGAPIXELS} megapixels. Cut it into parts.")
         if not header.has_transparency_data:
             return None
-        return np.asarray(ImageOps.exif_transpose(header).convert("RGBA").getchannel("A")) == 0
+        return ~np.asarray(ImageOps.exif_transpose(header).convert("RGBA").getchannel("A"), np.uint8).astype(bool)
+
+
+def _has_hole(content: bytes) -> bool:
+    """OpenCV fills what is missing from a JPEG with grey, and only mutters about it."""
+    try:
+        simplejpeg.decode_jpeg(content, "GRAY", min_width=1, min_height=1, strict=True)
+    except ValueError as complaint:
+        return bool(JPEG_DAMAGE.search(str(complaint)))
+    return False
 
 
 def read_photo(path: Path) -> Photo:
@@ -73,7 +88,7 @@ def read_photo(path: Path) -> Photo:
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path}: not a whole JPEG, PNG, TIFF or WebP photo. Copy it again, or convert it.") from error
     pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-    if pixels is None:
+    if pixels is None or (content.startswith(b"\xff\xd8") and _has_hole(content)):
         raise InputError(f"{path}: the photo is cut short or damaged. Copy it again.")
     if pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path}: its pixels are {pixels.dtype}. Save it with 8 or 16 bits.")

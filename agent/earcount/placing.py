@@ -136,13 +136,13 @@ class Placer:
             for source, height_m in heights_m.items()
             if self._picture and height_m and height_m >= MIN_HEIGHT_M
         }
-        return _Station(sighting, standing, fix, fix and self._earth.metres(fix), turn, step_px, scales)
+        return _Station(sighting, standing, fix, self._earth.metres(fix) if fix else None, turn, step_px, scales)
 
     def _fix_accuracy_m(self, fix: Fix) -> float:
         return self._scaling.fix_accuracy_m or fix.accuracy_m
 
     def _track(self, at: int, tied_only: bool) -> complex | None:
-        """Metres east and north per pixel of the chain, from the fewest steps around a station that outrun the noise."""
+        """Metres east and north per pixel of the chain, from the fewest nearby steps that outrun the noise."""
         if not (fix := self._stations[at].fix):
             return None
         accuracy_m = self._fix_accuracy_m(fix)
@@ -156,7 +156,7 @@ class Placer:
                     seen_px += abs(new.step_px)
             if abs(flown_m) >= needed_m:
                 return flown_m / seen_px
-        return None
+                return None
 
     def _place(self, station: _Station, track: complex | None, tied_track: complex | None) -> Placed:
         by_range, by_speed = station.scales.get("rangefinder"), abs(tied_track) if tied_track else None

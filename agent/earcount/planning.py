@@ -92,7 +92,7 @@ def waypoint_file(trial: Trial, route: Floats, above_take_off_m: float, speed_m_
     """In the text format of Mission Planner and QGroundControl. Take-off and landing are left to the pilot."""
     points = trial.projection.to_degrees(route).round(8).tolist()
     home = (0, WAYPOINT, 0, 0, 0, 0, points[0][1], points[0][0], 0)
-    items = [home, (RELATIVE_HEIGHT, CHANGE_SPEED, 1, speed_m_s, -1, 0, 0, 0, 0)]
+    items: list[tuple[float, ...]] = [home, (RELATIVE_HEIGHT, CHANGE_SPEED, 1, speed_m_s, -1, 0, 0, 0, 0)]
     items += [(RELATIVE_HEIGHT, WAYPOINT, 0, 0, 0, 0, lat, lon, round(above_take_off_m, 2)) for lon, lat in points]
     return "QGC WPL 110\n" + "".join(
         "\t".join(map(str, (seq, int(not seq), *item, 1))) + "\n" for seq, item in enumerate(items)

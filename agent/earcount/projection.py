@@ -17,4 +17,5 @@ class Projection:
         return np.column_stack(self._proj(*lon_lat.T.tolist()))
 
     def to_degrees(self, east_north_m: Floats) -> Floats:
-        return np.column_stack(self._proj(*east_north_m.T.tolist(), inverse=True))
+        east_m, north_m = east_north_m.T.tolist()
+        return np.column_stack(self._proj(east_m, north_m, inverse=True))

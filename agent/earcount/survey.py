@@ -116,7 +116,7 @@ class Survey:
         footprint = outline(self._pose, size_wh)
         looks = [look for look in self._seen.looks_at(footprint, self._memory) if id(look) in self._landmarks]
         look = max(looks, key=lambda look: (look.footprint & footprint).area, default=None)
-        error = look and correction(self._landmarks[id(look)], self._frame.grey, self._pose)
+        error = correction(self._landmarks[id(look)], self._frame.grey, self._pose) if look else None
         if look and error is not None:
             if look is self._last_look:
                 self._learn_gain(moved(self._centre, self._pose) - look.footprint.centroid.coords[0], error)

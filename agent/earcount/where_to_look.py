@@ -1,6 +1,7 @@
 """When the detector has to run: as late as it can, so that each look covers the most new ground."""
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.ground_map import Look
 
@@ -20,7 +21,7 @@ class Lookout:
         self._since_s = time_s
         self._slipped = 0.0
 
-    def _unsettled(self, region: shapely.Geometry) -> float:
+    def _unsettled(self, region: BaseGeometry) -> float:
         return (region - self._settled).area / self._picture_area
 
     def due(self, interior: shapely.Polygon, next_interior: shapely.Polygon, time_s: float) -> bool:

@@ -64,7 +64,8 @@ def demo(
     )
     counted = summary.total.ears or 0
     print(
-        f"Simulated field: counted {counted} ears, true {truth['ears']} ({counted / truth['ears'] - 1:+.1%}), at {summary.fps:.0f} FPS."
+        f"Simulated field: counted {counted} ears, true {truth['ears']}"
+        f" ({counted / truth['ears'] - 1:+.1%}), at {summary.fps:.0f} FPS."
     )
 
 
@@ -116,7 +117,8 @@ def simulate(
             else f"--height {truth['height']}"
         )
         print(
-            f"Simulated {truth['ears']} ears on {truth['area_m2']:.2f} m². To count them:\nearcount run {video} --hfov {truth['hfov']:g} {more}"
+            f"Simulated {truth['ears']} ears on {truth['area_m2']:.2f} m². To count them:\n"
+            f"earcount run {video} --hfov {truth['hfov']:g} {more}"
         )
 
 

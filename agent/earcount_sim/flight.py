@@ -9,6 +9,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats, Image
 from earcount.errors import InputError
@@ -82,12 +83,12 @@ class Flight:
             for i in range(len(time_s))
         ]
 
-    def footprint(self) -> shapely.Geometry:
+    def footprint(self) -> BaseGeometry:
         """All the ground that comes into view, at the mean level of the ears."""
         return shapely.union_all([shapely.Polygon(view.to_ground(view.corners_px)) for view in self.views()])
 
     def bounds_m(self) -> Floats:
-        return np.reshape(self.footprint().bounds, (2, 2)) + [[-MARGIN_M], [MARGIN_M]]
+        return np.reshape(self.footprint().buffer(MARGIN_M).bounds, (2, 2))
 
 
 def film(flight: Flight, ground: Ground) -> Iterator[Image]:

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from earcount.arrays import Floats, Image, Mask
-from earcount.plots.trial import END_INSET_M, SIDE_INSET_M
+from earcount.plots.trial import END_INSET_M, SIDE_INSET_M, default_inset_m
 from earcount.projection import Projection
 from earcount_sim.drawing import M_PER_PX, soil
 from earcount_sim.view import View
@@ -36,7 +36,11 @@ class Layout:
 
     def boxes(self, inset: bool = False) -> dict[str, shapely.Polygon]:
         """By name. With `inset`, less the borders that the agent leaves out by default."""
-        side_m, end_m = (SIDE_INSET_M, END_INSET_M) if inset else (0, 0)
+        side_m, end_m = (
+            (default_inset_m(self.width_m, SIDE_INSET_M), default_inset_m(self.length_m, END_INSET_M))
+            if inset
+            else (0, 0)
+        )
         east_m, starts_m = self.width_m / 2 - side_m, self.alley_m + np.arange(self.plots) * self.pitch_m
         return {
             f"A{n}": shapely.box(-east_m, start + end_m, east_m, start + self.length_m - end_m)

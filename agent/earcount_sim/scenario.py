@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Image
 from earcount_sim.autopilot import Autopilot
@@ -16,7 +17,7 @@ from earcount_sim.layout import Layout
 from earcount_sim.photo_ground import PhotoGround
 
 
-def _true_count(ground: Ground, region: shapely.Geometry) -> dict[str, float]:
+def _true_count(ground: Ground, region: BaseGeometry) -> dict[str, float]:
     ears = int(shapely.contains_xy(region, *ground.ears_m.T).sum())
     return {"ears": ears, "area_m2": round(region.area, 4), "ears_per_m2": round(ears / region.area, 1)}
 

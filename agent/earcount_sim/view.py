@@ -40,7 +40,7 @@ class View:
 
     @property
     def corners_px(self) -> Floats:
-        return np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float) * self.resolution_wh
+        return np.asarray(np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float) * self.resolution_wh)
 
     def _camera_m(self, pixels: Floats) -> Floats:
         return np.asarray((self.east_m, self.north_m) + (pixels[:, 1:] / self.resolution_wh[1] - 0.5) * self.readout_m)

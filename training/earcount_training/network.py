@@ -33,8 +33,8 @@ def _doubled(x: Tensor) -> Tensor:
 
 def _mean_and_peak(x: Tensor, axes: tuple[int, ...]) -> Tensor:
     # In int8 a maximum and a concatenation share one range with their inputs, which would cut off the low values of x.
-    # The addition gives the peak a range of its own.
-    peak = ops.max(x, axis=axes, keepdims=True) + 1e-4
+    # The product gives the peak a range of its own.
+    peak = ops.max(x, axis=axes, keepdims=True) * 1.0001
     return ops.concatenate([ops.mean(x, axis=axes, keepdims=True), peak], axis=axes[0])
 
 
@@ -43,7 +43,8 @@ def cbam(x: Tensor, name: str) -> Tensor:
     # Both descriptors go through the shared layers at once: XNNPACK can crash on weights that two operations use.
     channels = _mean_and_peak(x, (1, 2))
     channels = layers.Conv2D(CHANNELS // CBAM_REDUCTION, 1, activation="relu", name=f"{name}_squeeze")(channels)
-    x = x * ops.sigmoid(ops.sum(layers.Conv2D(CHANNELS, 1, name=f"{name}_expand")(channels), axis=1, keepdims=True))
+    channels = layers.Conv2D(CHANNELS, 1, name=f"{name}_expand")(channels)
+    x = x * ops.sigmoid(ops.sum(channels, axis=1, keepdims=True))
     return x * layers.Conv2D(1, 7, padding="same", activation="sigmoid", name=f"{name}_places")(_mean_and_peak(x, (3,)))
 
 

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from tomli import TOMLDecodeError, loads
+
 
 from earcount.errors import InputError
+from earcount.toml_file import read_toml
 
 RECIPES = Path(__file__).parent / "recipes"
 
@@ -50,9 +51,7 @@ def find_recipe(name: str) -> Path:
 
 def read_recipe(path: Path) -> Recipe:
     try:
-        return Recipe.model_validate(loads(path.read_text(encoding="utf-8-sig")))
-    except (TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: not TOML in UTF-8: {error}") from error
+        return Recipe.model_validate(read_toml(path, Recipe.model_fields))
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise InputError(f"{path}: {'; '.join(faults)}") from error

@@ -1,4 +1,4 @@
-"""Training batches: crops at the network's scale, with their boxes. A step's batch depends on the seed and step alone."""
+"""Crops at the network's scale, with their boxes. A step's batch depends on the seed and the step alone."""
 
 import math
 

@@ -16,7 +16,8 @@ class CsiCapture:
         width, height = resolution_wh
         self._shape = (height, width, 4)
         pipeline = (
-            f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},height={height},framerate=30/1"
+            f"nvarguscamerasrc sensor-id={sensor}"
+            f" ! video/x-raw(memory:NVMM),width={width},height={height},framerate=30/1"
             " ! nvvidconv ! video/x-raw,format=BGRx ! filesink location=/dev/fd/3"
         )
         # Argus prints its status on standard output, so the pixels get a descriptor of their own.

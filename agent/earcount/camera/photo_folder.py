@@ -31,7 +31,8 @@ class PhotoFolder:
         views = {round(tags.hfov_deg): tags.hfov_deg for tags, _, _ in photos if tags.hfov_deg}
         if len(views) > 1 and max(views) - min(views) > 1:
             raise InputError(
-                f"{folder}: the photos have fields of view from {min(views)}° to {max(views)}°. Give each camera its own folder."
+                f"{folder}: the photos have fields of view from {min(views)}° to {max(views)}°."
+                " Give each camera its own folder."
             )
         self.hfov_deg = next(iter(views.values()), None)
         self._photos = [(index, path) for _, index, path in photos]

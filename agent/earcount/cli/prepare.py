@@ -48,9 +48,7 @@ def calibrate(
     if json:
         print_json(asdict(found))
     else:
-        print(
-            f"Wrote {out}: focal length {found.focal_px:.0f} px, from {found.photos} photos that fit to {found.error_px} px."
-        )
+        print(f"Wrote {out}: focal length {found.focal_px:.0f} px, fitted to {found.error_px} px.")
 
 
 def plan(
@@ -102,7 +100,8 @@ def plan(
             print(f"Flight time: {math.ceil(time_s / 60)} min.")
     if not found.works:
         raise InputError(
-            f"This camera resolves ears only below {found.max_height_m} m, and it must be {found.min_height_m} m above them"
+            f"This camera resolves ears only below {found.max_height_m} m,"
+            f" and it must be {found.min_height_m} m above them"
             + ("" if pole else ", or rotor wash flattens the crop")
             + f". Use a lens of {found.widest_hfov_deg}° or narrower, more pixels"
             + ("." if pole else ", or a --pole.")

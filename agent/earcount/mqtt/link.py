@@ -77,7 +77,7 @@ class Link:
         while connection.received:
             message = connection.received.pop(0)
             try:
-                outbox.resend(requested_seq(message.payload, message.retain, utc_now()))
+                outbox.resend(requested_seq(bytes(message.payload), message.retain, utc_now()))
             except ValueError as error:
                 log.warning("A command was ignored: %s", error)
 

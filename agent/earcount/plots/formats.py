@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import shapefile
 import shapely
 from shapely.geometry import shape
+from shapely.geometry.base import BaseGeometry
 
 from earcount.errors import InputError
 from earcount.plots.grid import read_grid
@@ -20,7 +21,7 @@ from earcount.spreadsheet import read_text
 MAX_BYTES = 200_000_000
 LON_LAT = "OGC:CRS84"
 
-Feature = tuple[shapely.Geometry | None, dict[str, Any]]
+Feature = tuple[BaseGeometry | None, dict[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ class Layer:
 
 def _geojson(path: Path) -> Layer:
     document = json.loads(read_text(path))
-    features = []
+    features: list[Feature] = []
     for feature in document["features"] if document["type"] == "FeatureCollection" else [document]:
         geometry = feature.get("geometry") if feature["type"] == "Feature" else feature
         own_id = {"feature_id": feature["id"]} if "id" in feature else {}

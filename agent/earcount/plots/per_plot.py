@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from earcount.ground_map import GroundMap
 from earcount.observation import Observation
@@ -21,7 +22,7 @@ LEFT_BEHIND_M = 0.3
 @dataclass(slots=True)
 class _Visited:
     plot: Plot
-    missed: dict[str, shapely.Geometry] = field(default_factory=dict)  # ground passed over, by cause
+    missed: dict[str, BaseGeometry] = field(default_factory=dict)  # ground passed over, by cause
     flags: set[str] = field(default_factory=set)
     scale: ScaleRecord = field(default_factory=ScaleRecord)
     swath_m: float = 0
@@ -38,7 +39,7 @@ class PerPlot:
         self._open[plot.id] = self._visited.setdefault(plot.id, _Visited(plot))
         return self._open[plot.id]
 
-    def plot_under(self, footprint: shapely.Geometry) -> Plot | None:
+    def plot_under(self, footprint: BaseGeometry) -> Plot | None:
         return next(iter(self._trial.plots_near(footprint.centroid)), None)
 
     def observe(self, seen: Observation) -> bool:
@@ -68,7 +69,7 @@ class PerPlot:
     def unfinished(self) -> list[Result]:
         return [result for visited in self._open.values() if (result := self._news(visited))]
 
-    def finish(self, footprint: shapely.Geometry | None = None) -> list[Result]:
+    def finish(self, footprint: BaseGeometry | None = None) -> list[Result]:
         """The new results of the plots that the camera, now over `footprint`, has left behind. Without it, of all."""
         results = []
         for visited in list(self._open.values()):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats, Mask
 from earcount.ground_map import GroundMap
@@ -25,7 +26,7 @@ class _Bands:
     at_edge: bool
 
 
-def _bands(ears: Floats, seen: shapely.Geometry, plot: Plot, axis: int) -> _Bands:
+def _bands(ears: Floats, seen: BaseGeometry, plot: Plot, axis: int) -> _Bands:
     to_plot = plot.axes[[axis, 1 - axis]].T
     turned = shapely.transform(seen, lambda points: points @ to_plot)
     start, low, stop, high = turned.bounds
@@ -33,7 +34,8 @@ def _bands(ears: Floats, seen: shapely.Geometry, plot: Plot, axis: int) -> _Band
     if bins < BAND_BINS[axis]:
         return _Bands(np.zeros(0, bool), False)
     edges, window = np.linspace(start, stop, bins + 1), np.ones(BAND_BINS[axis])
-    area = shapely.area(shapely.intersection(shapely.box(edges[:-1], low, edges[1:], high), shapely.make_valid(turned)))
+    strips = shapely.box(edges[:-1], [low], edges[1:], [high])
+    area = shapely.area(shapely.intersection(strips, shapely.make_valid(turned)))
     expected = np.convolve(area, window, "valid") * len(ears) / seen.area
     found = np.convolve(np.histogram(ears @ to_plot[:, 0], edges)[0], window, "valid")
     bare = (expected >= MIN_EXPECTED_EARS) & (found < BARE_SHARE * expected)
@@ -50,7 +52,7 @@ def _crop_beyond(ground: GroundMap, plot: Plot, axis: int, density: float) -> bo
     return False
 
 
-def stand_flags(ground: GroundMap, plot: Plot, ears: Floats, seen: shapely.Geometry) -> set[str]:
+def stand_flags(ground: GroundMap, plot: Plot, ears: Floats, seen: BaseGeometry) -> set[str]:
     flags = set()
     for axis in (0, 1):
         bands = _bands(ears, seen, plot, axis)

@@ -12,6 +12,7 @@ import shapely
 from pyproj import Transformer
 from pyproj.exceptions import ProjError
 from shapely.affinity import translate
+from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats
 from earcount.errors import InputError
@@ -38,6 +39,10 @@ MAX_DEFAULT_INSET_SHARE = 0.2  # so that a small plot keeps a middle
 MAX_SPAN_M = 200_000
 
 
+def default_inset_m(size_m: float, usual_m: float) -> float:
+    return min(usual_m, MAX_DEFAULT_INSET_SHARE * size_m)
+
+
 @dataclass(frozen=True, slots=True)
 class Insets:
     side_m: float | None = None
@@ -47,7 +52,7 @@ class Insets:
 @dataclass(frozen=True)
 class Plot:
     id: str
-    boundary: shapely.Geometry
+    boundary: BaseGeometry
     insets: Insets
 
     @cached_property
@@ -65,13 +70,13 @@ class Plot:
         return self.sides / self.size_m[:, None]
 
     @cached_property
-    def inner(self) -> shapely.Geometry:
+    def inner(self) -> BaseGeometry:
         """What is counted: the plot without its borders, where plants have more light."""
         inner = self.boundary
         for axis, size_m, given_m, default_m in zip(
             self.axes, self.size_m, (self.insets.end_m, self.insets.side_m), (END_INSET_M, SIDE_INSET_M), strict=True
         ):
-            if inset_m := min(default_m, MAX_DEFAULT_INSET_SHARE * size_m) if given_m is None else given_m:
+            if inset_m := default_inset_m(size_m, default_m) if given_m is None else given_m:
                 inner = translate(inner, *(axis * inset_m)) & translate(inner, *(axis * -inset_m))
         return inner
 
@@ -85,7 +90,7 @@ class Trial:
     def _index(self) -> shapely.STRtree:
         return shapely.STRtree([plot.boundary for plot in self.plots])
 
-    def plots_near(self, region: shapely.Geometry, distance_m: float = 0) -> list[Plot]:
+    def plots_near(self, region: BaseGeometry, distance_m: float = 0) -> list[Plot]:
         return [self.plots[index] for index in sorted(self._index.query(region, "dwithin", distance_m))]
 
     @cached_property
@@ -111,22 +116,35 @@ def _text(value: Any) -> str:
     )
 
 
+def _column(rows: list[dict[str, str]], keys: tuple[str, ...]) -> list[str] | None:
+    """A plot that the column leaves blank is called by its place in the file."""
+    names = ["-".join(parts) if all(parts := [row.get(key, "") for key in keys]) else "" for row in rows]
+    return [name or f"#{number}" for number, name in enumerate(names, 1)] if any(names) else None
+
+
 def _names(path: Path, layer: Layer, column: str | None) -> list[str]:
-    """From the first column that has any. A plot without one is called by its place in the file."""
     rows = [{_plain(key): _text(value) for key, value in values.items()} for _, values in layer.features]
+    headings = dict.fromkeys(heading for _, values in layer.features for heading in values)
     for keys in [(_plain(column),)] if column else NAME_COLUMNS:
-        names = ["-".join(parts) if all(parts := [row.get(key, "") for key in keys]) else "" for row in rows]
-        if any(names):
-            names = [name or f"#{number}" for number, name in enumerate(names, 1)]
+        if names := _column(rows, keys):
             name, times = Counter(names).most_common(1)[0]
-            if times > 1:
-                raise InputError(
-                    f"{path}: {times} plots are called {name!r}. Name a column without repeats by --plot-name."
-                )
-            return names
+            if times == 1:
+                return names
+            if column or keys[0].startswith("plot"):
+                raise InputError(f"{path}: {times} plots are called {name!r}. Name another column by --plot-name.")
     if column:
-        raise InputError(f"{path}: no column {column!r}. It has: {', '.join(layer.features[0][1]) or 'none'}.")
-    return [str(number) for number in range(1, len(rows) + 1)]
+        raise InputError(f"{path}: no column {column!r}. It has: {', '.join(headings) or 'none'}.")
+    # Of other columns, one that tells all plots apart in words or whole numbers can only be their names.
+    others = {
+        heading: names
+        for heading in headings
+        if (names := _column(rows, (_plain(heading),)))
+        and len(set(names)) == len(rows) > 1
+        and not any(re.fullmatch(r"-?\d+\.\d+", name) for name in names)
+    }
+    if len(others) > 1:
+        raise InputError(f"{path}: which of {', '.join(others)} names the plots? Say so by --plot-name.")
+    return next(iter(others.values()), [str(number) for number in range(1, len(rows) + 1)])
 
 
 def _in_degrees(path: Path, shapes: list[Any], crs: str | None) -> Floats:
@@ -163,7 +181,8 @@ def read_trial(
     in_metres = shapely.transform(in_degrees, lambda lon_lat: projection.to_metres(lon_lat) + shift_m)
     if np.abs(shapely.total_bounds(in_metres)).max() > MAX_SPAN_M:
         raise InputError(
-            f"{path}: the plots lie over {MAX_SPAN_M // 1000} km apart. Give one site at a time, in its coordinate system."
+            f"{path}: the plots lie over {MAX_SPAN_M // 1000} km apart."
+            " Give one site at a time, in its coordinate system."
         )
     for index in np.flatnonzero(~shapely.is_valid(in_metres) | (shapely.area(in_metres) < 1e-4)):
         raise InputError(f"{path}: the outline of plot {names[index]} crosses itself or has no area. Redraw it.")

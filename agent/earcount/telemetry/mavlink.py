@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timezone
 from typing import Any
 
@@ -119,18 +119,18 @@ class MavlinkParser:
                 from_north = message.flags & YAW_FROM_NORTH or (
                     message.flags & YAW_LOCK and not message.flags & YAW_FROM_NOSE
                 )
-                yield from self._gimbal(time_s, *_euler(*message.q), bool(from_north))
+                yield from self._gimbal(time_s, _euler(*message.q), bool(from_north))
             case "MOUNT_ORIENTATION":
-                yield from self._gimbal(time_s, *map(math.radians, (message.roll, message.pitch, message.yaw)), False)
+                yield from self._gimbal(time_s, map(math.radians, (message.roll, message.pitch, message.yaw)), False)
             case "MOUNT_STATUS":
                 angles = (
                     math.radians(angle / 100) for angle in (message.pointing_b, message.pointing_a, message.pointing_c)
                 )
-                yield from self._gimbal(time_s, *angles, False)
+                yield from self._gimbal(time_s, angles, False)
 
-    def _gimbal(self, time_s: float, roll: float, pitch: float, yaw: float, from_north: bool) -> Iterator[Gimbal]:
+    def _gimbal(self, time_s: float, angles_rad: Iterable[float], from_north: bool) -> Iterator[Gimbal]:
         """A gimbal that looks ahead is not the one that films the crop, or is no gimbal at all: those report zero."""
-        nose = 0 if from_north else self._yaw_rad
+        (roll, pitch, yaw), nose = angles_rad, 0 if from_north else self._yaw_rad
         if nose is not None and pitch < PARKED_PITCH_RAD:
             yield Gimbal(time_s, roll, pitch, yaw + nose)
 

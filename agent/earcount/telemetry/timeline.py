@@ -48,18 +48,21 @@ class Timeline:
 
     def since(self, start_s: float, stop_s: float) -> list[Reading]:
         """Of all kinds, after `start_s` and up to `stop_s`."""
-        return [
-            one for kind in list(self._series) for one in self.between(kind, start_s, stop_s) if one.time_s > start_s
-        ]
+        kinds: list[type[Reading]] = list(self._series)
+        return [one for kind in kinds for one in self.between(kind, start_s, stop_s) if one.time_s > start_s]
 
     def _around(self, kind: type[R], time_s: float) -> tuple[R, R, float] | None:
-        """Two readings, and how far the moment lies from the first to the second."""
+        """Two readings, and where the moment lies: at 0 for the first, at 1 for the second."""
         near = self.between(kind, time_s - MAX_GAP_S, time_s + MAX_GAP_S)
         at = bisect_right(near, time_s, key=_TIME)
         if 0 < at < len(near) and (gap_s := near[at].time_s - near[at - 1].time_s) <= MAX_GAP_S:
             return near[at - 1], near[at], (time_s - near[at - 1].time_s) / gap_s
-        nearest = min(near, key=lambda reading: abs(reading.time_s - time_s), default=None)
-        return (nearest, nearest, 0) if nearest and abs(nearest.time_s - time_s) <= MAX_HOLD_S else None
+        nearest = sorted(near, key=lambda reading: abs(reading.time_s - time_s))[:2]
+        if not nearest or (beyond_s := abs(time_s - nearest[0].time_s)) > MAX_HOLD_S:
+            return None
+        a, b = nearest[0], nearest[-1]
+        # Just before the first reading or after the last, the motion is carried on.
+        return (a, b, (time_s - a.time_s) / gap_s) if abs(gap_s := b.time_s - a.time_s) > beyond_s / 3 else (a, a, 0)
 
     def fix(self, time_s: float) -> Fix | None:
         if not (around := self._around(Fix, time_s)):

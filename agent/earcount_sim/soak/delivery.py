@@ -54,12 +54,10 @@ def kills(folder: Path, broker: Broker, rounds: int, seed: int) -> dict[str, Any
     with closing(Listener(broker, device)) as listener, closing(Radio(broker)) as radio:
         killed = 0
         while killed < rounds:
-            statuses = len(listener.heard["status"])
+            listener.heard["status"].clear()
             with start_agent(video, truth["hfov"], radio.url, device) as agent:
                 if rng.random() > KILLED_STARTING_SHARE:
-                    listener.wait(
-                        lambda seen=statuses: any(one["state"] == "online" for one in listener.heard["status"][seen:])
-                    )  # type: ignore[misc]
+                    listener.wait(lambda: any(one["state"] == "online" for one in listener.heard["status"]))
                 time.sleep(rng.uniform(0, LONGEST_LIFE_S))
                 radio.state = rng.choice(["cut", "silent"])
                 time.sleep(rng.uniform(0.02, LONGEST_LIFE_S))

@@ -64,11 +64,15 @@ TEXTS = {
     "a.srt": "1\n00:00:01,000 --> 00:00:02,000\nGPS (8.9120, 48.7733, 19), H 5.80m, G.PRY (-90.0°, 0.0°, 110.4°)\n\n"
     "2\n00:00:02,000 --> 00:00:03,000\n[latitude: 48.773301] [longitude: 8.912001] [rel_alt: 5.4 abs_alt: 9]\n",
     "a.jsonl": recorded.HEADER
-    + '["Fix", 1, 48.7, 8.9, 0.02, null]\n["Attitude", 1, 0, 0, 1]\n["Clock", 0, "2026-06-15T09:30:00+00:00"]\n',
-    "a.kml": "<kml><Placemark><name>A</name><Polygon><outerBoundaryIs><LinearRing><coordinates>8,47,0 8.0001,47,0 8.0001,47.0001,0"
+    + '["Fix", 1, 48.7, 8.9, 0.02, null]\n["Attitude", 1, 0, 0, 1]\n'
+    + '["Clock", 0, "2026-06-15T09:30:00+00:00"]\n',
+    "a.kml": "<kml><Placemark><name>A</name><Polygon><outerBoundaryIs><LinearRing>"
+    "<coordinates>8,47,0 8.0001,47,0 8.0001,47.0001,0"
     " 8,47,0</coordinates></LinearRing></outerBoundaryIs></Polygon></Placemark></kml>",
-    "grid.toml": "corners = [{lat=47,lon=8}, {lat=47,lon=8.0001}, {lat=47.0001,lon=8.0001}, {lat=47.0001,lon=8}]\nrows = 2\nranges = 2\nrow_alley_m = 0.3\n",
-    "camera.toml": "resolution = [1920, 1080]\nfocal_px = 3500.0\ncentre_px = [960.0, 540.0]\ndistortion = [0.1, 0, 0, 0, 0]\n",
+    "grid.toml": "corners = [{lat=47,lon=8}, {lat=47,lon=8.0001}, {lat=47.0001,lon=8.0001}, {lat=47.0001,lon=8}]\n"
+    "rows = 2\nranges = 2\nrow_alley_m = 0.3\n",
+    "camera.toml": "resolution = [1920, 1080]\nfocal_px = 3500.0\ncentre_px = [960.0, 540.0]\n"
+    "distortion = [0.1, 0, 0, 0, 0]\n",
     "labels.csv": "image_name,BoxesString,domain\na.jpg,1 2 30 40;5 6 70 80,x\na.jpg,no_box,y\n",
     "command": '{"action": "resend", "from_seq": 3, "time": "2099-01-01T00:00:00Z"}',
 }
@@ -117,7 +121,8 @@ def _samples(folder: Path) -> dict[str, bytes]:
     layout = Layout(2)
     layout.write_geojson(folder / "a.geojson")
     Autopilot().write_tlog(folder / "a.tlog", Flight(0.3).views(), layout)
-    xmp = b'drone-dji:GpsLatitude="47.1" drone-dji:GpsLongitude="8.2" drone-dji:RtkFlag="50" drone-dji:CalibratedFocalLength="36"'
+    xmp = b'drone-dji:GpsLatitude="47.1" drone-dji:GpsLongitude="8.2" '
+    xmp += b'drone-dji:RtkFlag="50" drone-dji:CalibratedFocalLength="36"'
     Pillow.new("RGB", (8, 8)).save(folder / "a.jpg", xmp=xmp)
     parts = {"shp": io.BytesIO(), "dbf": io.BytesIO()}
     with shapefile.Writer(**parts) as writer:

@@ -1,0 +1,95 @@
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import settings
+from rig import ROOT, SMALL, Filmed, Mosquitto, RtspCamera, need
+
+from earcount.boxes import centres
+from earcount.detector.detector import load_detector
+from earcount_sim.canopy import Canopy
+from earcount_sim.flight import Flight, film
+from earcount_sim.layout import Layout
+from earcount_sim.listener import Listener
+from earcount_sim.scenario import Scenario
+from earcount_sim.view import View
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def state(tmp_path, monkeypatch):
+    """The default state folder."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state" / "earcount"
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = ROOT.parent / "shared" / "data"
+    need(folder.is_dir(), "the data sets in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return load_detector()
+
+
+@pytest.fixture(scope="session")
+def canopy():
+    """A drawn photo at 0.5 mm a pixel, and how many ears have their middle in it."""
+    ground, view = Canopy(np.array([[-0.4, -0.4], [0.4, 0.4]]), 7, (450,)), View(0, 0, 0, 1.8, 3600, (960, 720))
+    middles = centres(ground.boxes(view))
+    return ground.render(view), int(((middles > 0) & (middles < view.resolution_wh)).all(axis=1).sum())
+
+
+@pytest.fixture(scope="session")
+def strip(tmp_path_factory):
+    """Three metres of crop without plots."""
+    return Filmed.of(Scenario(Flight(3, **SMALL), relief_m=0.1, sway_m=0.02, seed=4), tmp_path_factory.mktemp("strip"))
+
+
+@pytest.fixture(scope="session")
+def trial(tmp_path_factory):
+    layout = Layout(3, length_m=2.2, width_m=0.7, crop_heights_m=(0.6, 1.1, 0.85))
+    scenario = Scenario(Flight(layout.flight_m, **SMALL), None, (500, 700, 400), 0.05, 0.01, layout, seed=5)
+    return Filmed.of(scenario, tmp_path_factory.mktemp("trial"))
+
+
+@pytest.fixture(scope="session")
+def trial_frames(trial):
+    return list(film(trial.scenario.flight, trial.scenario.ground()))
+
+
+@pytest.fixture
+def as_jpegs(tmp_path):
+    def write(frames):
+        (folder := tmp_path / "frames").mkdir()
+        for index, frame in enumerate(frames):
+            cv2.imwrite(str(folder / f"{index}.jpg"), frame)
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    server = Mosquitto(tmp_path).start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def listener(mosquitto):
+    with closing(Listener(mosquitto.broker, "d1")) as heard:
+        yield heard
+
+
+@pytest.fixture
+def rtsp():
+    camera = RtspCamera()
+    yield camera
+    camera.stop()

@@ -1,0 +1,49 @@
+"""Regression gates for the shipped model, on the validation photos."""
+
+import cv2
+import numpy as np
+import pytest
+from rig import Filmed, earcount
+
+from earcount.labels import read_labels
+from earcount.photo_count import count_photo
+from earcount.photo_files import Photo, read_photo
+from earcount_sim.flight import Flight
+from earcount_sim.scenario import Scenario
+
+
+def test_photos(data):
+    *sites, overall = earcount("evaluate", data / "gwhd/val", "--json").lines
+    assert overall["site"] is None
+    assert sum(site["labelled"] for site in sites) == overall["labelled"] == 2746
+    assert overall["ap50"] > 0.9
+    assert overall["count_accuracy"] > 0.92
+    assert abs(overall["bias"]) < 0.3
+
+
+def test_other_sizes_and_a_mosaic(data, detector):
+    photos = [read_photo(photo.path).bgr for photo in read_labels(data / "gwhd/val")[:25]]
+
+    def total(pictures):
+        return sum(len(count_photo(detector, Photo(bgr, 1)).ears) for bgr in pictures)
+
+    usual = total(photos)
+    for side in (512, 3072):
+        assert total(cv2.resize(bgr, (side, side), interpolation=cv2.INTER_AREA) for bgr in photos) == pytest.approx(
+            usual, rel=0.05
+        )
+    assert total([np.vstack([np.hstack(photos[row::5]) for row in range(5)])]) == pytest.approx(usual, rel=0.05)
+
+
+def test_no_ears(data):
+    counts = [line["count"] for line in earcount("count", data / "no_ears/young_wheat_test", "--json").lines]
+    assert len(counts) == 56
+    assert np.mean(counts) <= 0.5
+
+
+def test_the_standard_flight(data, tmp_path):
+    flight = Filmed.of(Scenario(Flight(4), data / "gwhd/val"), tmp_path)
+    summary = flight.run().last
+    assert summary["ears"] == pytest.approx(flight.truth["ears"], rel=0.05)
+    assert summary["area_m2"] == pytest.approx(flight.truth["area_m2"], rel=0.03)
+    assert summary["flags"] == []

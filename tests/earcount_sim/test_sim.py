@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rig import earcount
+
+from earcount_sim.flight import Flight
+from earcount_sim.view import View
+
+ANGLES = st.floats(-0.3, 0.3)
+
+
+@given(st.floats(-4, 4), ANGLES, ANGLES, st.floats(-0.3, 0.3), st.floats(-0.03, 0.03))
+def test_projection_there_and_back(yaw, roll, pitch, rise_m, readout_m):
+    view = View(3, -2, yaw, 1.8, 3600, (1920, 1080), 0, roll, pitch, (0, readout_m))
+    assert view.to_pixels(view.to_ground(view.corners_px, rise_m), np.full(4, rise_m)) == pytest.approx(
+        view.corners_px, abs=0.3
+    )
+
+
+def test_the_standard_flight_is_as_documented():
+    flight = Flight(yaw_deg=0)
+    assert flight.footprint().area == pytest.approx(0.96 * (0.54 + 299 / 30))
+    first, second = flight.views()[:2]
+    assert first.to_pixels(np.array([[second.east_m, second.north_m]]), np.zeros(1))[0] == pytest.approx(
+        [960, 540 - 200 / 3]
+    )
+
+
+def test_the_demo_counts_truly_over_mqtt():
+    done = earcount("demo", "--plots", 2, "--json")
+    assert done.last["ears"] == pytest.approx(done.last["true_ears"], rel=0.05)
+    assert (done.last["results_over_mqtt"], done.last["flags"]) == (2, [])
+    assert "simulated" in done.err
+
+
+def test_simulate_prints_the_command_that_counts_its_flight(data, tmp_path):
+    said = earcount("simulate", tmp_path / "a.mp4", "--photos", data / "gwhd/val", "--seconds", 0.5).out.splitlines()
+    assert earcount(*said[-1].split()[1:], "--json").last["ears"] == pytest.approx(int(said[0].split()[1]), rel=0.1)
+
+
+@pytest.mark.parametrize(("part", "size"), [("kills", 8), ("backlog", 2000), ("fuzz", 8)])
+def test_a_short_soak(mosquitto, part, size):
+    assert earcount("soak", part, "--size", size, "--mqtt", mosquitto.url).last["passed"]

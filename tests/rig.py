@@ -1,0 +1,209 @@
+"""Real parts for the tests: the command, Mosquitto, pseudo-terminals and an RTSP server."""
+
+import json
+import os
+import pty
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import tty
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from earcount.mqtt.broker import Broker
+from earcount.mqtt.embedded import free_port
+
+ROOT = Path(__file__).parent.parent
+EARCOUNT = [sys.executable, "-m", "earcount"]
+SMALL = {"resolution_wh": (768, 512), "hfov_deg": 17, "mm_per_px": 0.7, "fps": 15}  # a ninth of the standard's work
+
+
+def need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    return present
+
+
+def program(name):
+    return need(shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"), name)
+
+
+@dataclass
+class Done:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def last(self):
+        return self.lines[-1]
+
+    @property
+    def plots(self):
+        return {plot["plot_id"]: plot for plot in self.last["plots"]}
+
+
+def start(*arguments, before=(), env=None):
+    command = [*before, *EARCOUNT, *map(str, arguments)]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | (env or {})
+    )
+
+
+def finish(process, status=0, stop=False):
+    if stop:
+        process.terminate()
+    try:
+        out, err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    assert "Traceback" not in err, err
+    assert process.returncode == status, err
+    return Done(process.returncode, out, err)
+
+
+def earcount(*arguments, status=0, **options):
+    return finish(start(*arguments, **options), status)
+
+
+def wait_for(condition, timeout_s=30):
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
+    return value
+
+
+def listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
+class Mosquitto:
+    def __init__(self, folder):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self.url, self.broker = f"mqtt://127.0.0.1:{self.port}", Broker("127.0.0.1", self.port)
+
+    def start(self, *lines):
+        self.stop()
+        config = self.folder / "mosquitto.conf"
+        config.write_text(
+            "\n".join(["user root", "allow_anonymous true", f"listener {self.port} 127.0.0.1", *lines, ""])
+        )
+        self.process = subprocess.Popen([program("mosquitto"), "-c", config], stderr=subprocess.DEVNULL)
+        wait_for(lambda: listening(self.port))
+        return self
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class Serial:
+    """A pseudo-terminal behind a name that stays, as under /dev/serial/by-id."""
+
+    def __init__(self, path):
+        self.path = path
+        self.plug()
+
+    def plug(self):
+        self.far, self._near = pty.openpty()
+        tty.setraw(self._near)
+        self.path.symlink_to(os.ttyname(self._near))
+
+    def unplug(self):
+        self.path.unlink()
+        os.close(self.far)
+        os.close(self._near)
+
+    def write(self, data):
+        while data:
+            data = data[os.write(self.far, data) :]
+
+
+RTSP_SERVER = """
+import sys, gi
+gi.require_version("Gst", "1.0"); gi.require_version("GstRtspServer", "1.0")
+from gi.repository import GLib, Gst, GstRtspServer
+Gst.init(None)
+server = GstRtspServer.RTSPServer(address="127.0.0.1", service=sys.argv[1])
+factory = GstRtspServer.RTSPMediaFactory()
+factory.set_launch(sys.argv[2])
+factory.set_shared(True)
+server.get_mount_points().add_factory("/camera", factory)
+server.attach()
+GLib.MainLoop().run()
+"""
+
+
+class RtspCamera:
+    """Plays the numbered JPEG files of a folder in real time."""
+
+    def __init__(self):
+        self.port, self.process = free_port(), None
+        self.url = f"rtsp://127.0.0.1:{self.port}/camera"
+
+    def start(self, folder, first=0):
+        need(
+            subprocess.run(["/usr/bin/python3", "-c", RTSP_SERVER.split("from")[0]]).returncode == 0,
+            "GStreamer's RTSP server",
+        )
+        source = f"multifilesrc location={folder}/%d.jpg index={first} caps=image/jpeg,framerate={SMALL['fps']}/1"
+        pipeline = f"( {source} ! jpegdec ! jpegenc ! rtpjpegpay name=pay0 )"
+        self.process = subprocess.Popen(["/usr/bin/python3", "-c", RTSP_SERVER, str(self.port), pipeline])
+        wait_for(lambda: listening(self.port))
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+@dataclass
+class Filmed:
+    scenario: object
+    video: Path
+    truth: dict
+
+    @classmethod
+    def of(cls, scenario, folder, through=iter):
+        return cls(scenario, folder / "flight.mp4", scenario.write(folder / "flight.mp4", through))
+
+    @property
+    def tlog(self):
+        return self.video.with_suffix(".tlog")
+
+    @property
+    def geojson(self):
+        return self.video.with_suffix(".geojson")
+
+    @property
+    def density(self):
+        return {plot["plot_id"]: plot["ears_per_m2"] for plot in self.truth["plots"]}
+
+    def options(self, telemetry=None, plots=None):
+        if not self.scenario.layout:
+            return ["--hfov", self.truth["hfov"], "--height", self.truth["height"], "--json"]
+        return [
+            "--hfov",
+            self.truth["hfov"],
+            "--telemetry",
+            telemetry or self.tlog,
+            "--plots",
+            plots or self.geojson,
+            "--json",
+        ]
+
+    def run(self, *more, status=0, **files):
+        return earcount("run", self.video, *self.options(**files), *more, status=status)
