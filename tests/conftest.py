@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 import pytest
 from hypothesis import settings
-from rig import ROOT, SMALL, Filmed, Mosquitto, RtspCamera, need
 
 from earcount.boxes import centres
 from earcount.detector.detector import load_detector
@@ -14,6 +13,7 @@ from earcount_sim.layout import Layout
 from earcount_sim.listener import Listener
 from earcount_sim.scenario import Scenario
 from earcount_sim.view import View
+from rig import ROOT, SMALL, Filmed, Mosquitto, RtspCamera, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -39,7 +39,7 @@ from earcount.watch import Watch
 log = logging.getLogger(__name__)
 
 IDLE_S = 0.2
-BYTES_AHEAD = 50_000_000  # of frames waiting for the counter
+BYTES_AHEAD = 32_000_000  # of frames waiting for the counter
 MAX_FRAMES_AHEAD = 8
 
 

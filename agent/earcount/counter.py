@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-import shapely
 from shapely.geometry.base import BaseGeometry
 
 from earcount.annotate import Snapshot
@@ -13,11 +12,10 @@ from earcount.camera.frame import Frame
 from earcount.detector.detector import Detector
 from earcount.ground_map import GroundMap
 from earcount.motion import Lost, Step
-from earcount.observation import Observation
-from earcount.optics import REACH, Picture, Rig
+from earcount.observation import Observation, missed, observe
+from earcount.optics import Picture, Rig
 from earcount.placing import Earth, Placed, Placer, Scaling
-from earcount.pose import moved, outline, scale_of
-from earcount.quality import MAX_M_PER_PX, badly_exposed
+from earcount.quality import badly_exposed
 from earcount.result import Result
 from earcount.stretch import Stretch
 from earcount.survey import Sighting, Survey
@@ -28,8 +26,8 @@ if TYPE_CHECKING:
 
 COARSEST_FIX_M = 0.5  # without plots: worse than this, the image alone makes a better map
 LOOKS_REMEMBERED = 8  # with fixes; the image's own map drifts too far to say that another lane was seen
+SAME_GROUND_SHARE = 0.8
 MAX_LOST_FRAMES = 2  # in a row, without a flag
-UNKNOWN_REACH_M = 0.4  # of a picture that has no footprint
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +64,7 @@ class Counter:
         self._chains = self._earlier_runs = self._lost_in_a_row = 0
         self._last_footprint: BaseGeometry | None = None
         self._gap_cause: str | None = None  # why ground since that footprint has no place
+        self._last_missed: dict[str, BaseGeometry] = {}
         self._news = News()
 
     @property
@@ -101,15 +100,6 @@ class Counter:
         self._stretch.flags.add(cause)
         self._place((), time_s)
         self._pass_over(time_s, cause, cause)
-
-    def _pass_over(self, time_s: float, cause: str, cause_without_fix: str) -> None:
-        timeline = self._setup.timeline
-        if timeline and (fix := timeline.fix(time_s)):
-            at, last = self.earth.metres(fix), self._last_footprint
-            reach_m = last.area**0.5 / 2 if last else UNKNOWN_REACH_M
-            self._observe(Observation(shapely.Point(at.real, at.imag).buffer(reach_m, quad_segs=2), cause))
-        else:
-            self._gap_cause = cause_without_fix
 
     def finish(self) -> None:
         self._end_chain()
@@ -162,56 +152,37 @@ class Counter:
                 self._count(placed)
 
     def _count(self, placed: Placed) -> None:
-        m_per_px = next(iter(placed.scales.values()), 0)
-        fault = "tilted" if placed.tilted else "ears_too_small" if m_per_px > MAX_M_PER_PX else placed.sighting.fault
-        on_earth, self.plot_id = False, None
-        if (seen := self._on_earth(placed, fault)) is None:
-            self._pass_over(
+        fault, on_earth, self.plot_id = placed.fault, False, None
+        if seen := observe(placed, self._setup.picture):
+            on_earth, why_off_earth = self._arrive(seen), seen.fault or "fix_too_coarse"
+        else:
+            why_off_earth = self._pass_over(
                 placed.sighting.time_s, fault or ("no_heading" if placed.scales else "no_scale"), "fix_lost"
             )
-        else:
-            if self._gap_cause and self._last_footprint:
-                self._observe(Observation((self._last_footprint | seen.footprint).convex_hull, self._gap_cause))
-            self._last_footprint, self._gap_cause = seen.footprint, None
-            on_earth = self._observe(seen)
+        if not (on_earth or fault):
             if self._plots:
-                self._news.results += self._plots.finish(seen.footprint.buffer(seen.accuracy_m))
-                self.plot_id = plot.id if on_earth and (plot := self._plots.plot_under(seen.footprint)) else None
-        if not (on_earth or fault) and (self._plots or (self._setup.stills and self._chains > 1)):
-            self._stretch.flags.add(
-                "motion_lost"
-                if not self._plots
-                else "no_scale"
-                if not placed.scales
-                else "fix_too_coarse"
-                if seen
-                else "fix_lost"
-            )
-        self._stretch.add(placed, fault, on_earth)
+                self._stretch.flags.add(why_off_earth)
+            elif self._setup.stills and self._chains > 1:  # nothing says how these photos overlap
+                self._stretch.flags.add("motion_lost")
+        self._stretch.add(placed, on_earth)
         self._news.snapshots.append((self.plot_id, placed.sighting.snapshot))
 
-    def _on_earth(self, placed: Placed, fault: str | None) -> Observation | None:
-        sighting, picture = placed.sighting, self._setup.picture
-        if placed.level_to_earth is None:
-            return None
-        if placed.tilted:  # its corners may lie beyond the horizon
-            under = shapely.Point(placed.level_to_earth[:2, 2]).buffer(UNKNOWN_REACH_M, quad_segs=2)
-            return Observation(under, fault)
-        level: BaseGeometry = outline(placed.to_level, sighting.size_wh)
-        if picture:
-            reach_px = REACH * picture.focal_px
-            level = level & shapely.box(-reach_px, -reach_px, reach_px, reach_px)
-        to_earth = placed.level_to_earth
-        return Observation(
-            shapely.transform(level, lambda points: moved(points, to_earth)),
-            fault or (None if placed.scales else "no_scale"),
-            sighting.border_px * scale_of(to_earth),
-            moved(sighting.ears_px, to_earth @ placed.to_level),
-            placed.scales,
-            placed.accuracy_m,
-        )
+    def _arrive(self, seen: Observation) -> bool:
+        if self._gap_cause and self._last_footprint:
+            self._observe(Observation((self._last_footprint | seen.footprint).convex_hull, self._gap_cause))
+        self._last_footprint, self._gap_cause = seen.footprint, None
+        on_earth = self._observe(seen)
+        if self._plots:
+            self._news.results += self._plots.finish(seen.footprint.buffer(seen.accuracy_m))
+            self.plot_id = plot.id if on_earth and (plot := self._plots.plot_under(seen.footprint)) else None
+        return on_earth
 
     def _observe(self, seen: Observation) -> bool:
+        if seen.fault:  # a camera that stands blind all day must not fill the journal
+            last = self._last_missed.get(seen.fault)
+            if last and (last & seen.footprint).area > SAME_GROUND_SHARE * seen.footprint.area:
+                return False
+            self._last_missed[seen.fault] = seen.footprint
         self._news.observations.append(seen)
         if self._plots:
             return self._plots.observe(seen)
@@ -219,3 +190,12 @@ class Counter:
             return False
         self._ground.add(seen.look())
         return True
+
+    def _pass_over(self, time_s: float, cause: str, cause_without_fix: str) -> str:
+        """Mark the ground under the camera as missed, and say why. Without a fix, that waits for the next one."""
+        timeline = self._setup.timeline
+        if not (timeline and (fix := timeline.fix(time_s))):
+            self._gap_cause = cause_without_fix
+            return cause_without_fix
+        self._observe(missed(self.earth.metres(fix), cause, self._last_footprint))
+        return cause

@@ -10,6 +10,11 @@ from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats
 from earcount.ground_map import Look
+from earcount.optics import REACH, Picture
+from earcount.placing import Placed
+from earcount.pose import moved, outline, scale_of
+
+UNKNOWN_REACH_M = 0.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +43,30 @@ class Observation:
         ring, fault, border_m, ears, scales, accuracy_m = json.loads(stored)
         ears_m = np.frombuffer(base64.b64decode(ears), "<f4").reshape(-1, 2) + np.array(ring[0])
         return cls(shapely.Polygon(ring), fault, border_m, ears_m, scales, accuracy_m)
+
+
+def missed(at_m: complex, cause: str, like: BaseGeometry | None = None) -> Observation:
+    """Ground under the camera that gave no footprint. It is taken to be as large as an earlier one."""
+    reach_m = like.area**0.5 / 2 if like else UNKNOWN_REACH_M
+    return Observation(shapely.Point(at_m.real, at_m.imag).buffer(reach_m, quad_segs=2), cause)
+
+
+def observe(placed: Placed, picture: Picture | None) -> Observation | None:
+    """The part of a sighting that is near the vertical, if it has a place."""
+    sighting, to_earth = placed.sighting, placed.level_to_earth
+    if to_earth is None:
+        return None
+    if placed.fault == "tilted":  # its corners may lie beyond the horizon
+        return missed(complex(*to_earth[:2, 2]), placed.fault)
+    level: BaseGeometry = outline(placed.to_level, sighting.size_wh)
+    if picture:
+        reach_px = REACH * picture.focal_px
+        level &= shapely.box(-reach_px, -reach_px, reach_px, reach_px)
+    return Observation(
+        shapely.transform(level, lambda points: moved(points, to_earth)),
+        placed.fault or (None if placed.scales else "no_scale"),
+        sighting.border_px * scale_of(to_earth),
+        moved(sighting.ears_px, to_earth @ placed.to_level),
+        placed.scales,
+        placed.accuracy_m,
+    )

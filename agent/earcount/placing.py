@@ -18,6 +18,7 @@ from earcount.arrays import Floats
 from earcount.levelling import Stance, stance
 from earcount.optics import Picture, Rig
 from earcount.pose import moved, similarity
+from earcount.quality import MAX_M_PER_PX
 from earcount.survey import Sighting
 from earcount.telemetry.readings import Fix
 from earcount.telemetry.timeline import Timeline
@@ -53,7 +54,7 @@ class Scaling:
 class Placed:
     sighting: Sighting
     to_level: Floats
-    tilted: bool
+    fault: str | None  # why it cannot be counted
     scales: dict[str, float]  # metres a level pixel by each source, the most trusted first
     level_to_earth: Floats | None  # to metres east and north
     accuracy_m: float
@@ -81,6 +82,12 @@ def _step(old: _Station, sighting: Sighting, new: Stance) -> tuple[complex, comp
     turn = old.turn * cmath.rect(1, -math.atan2(motion[1, 0], motion[0, 0]))
     in_new = moved(halfway, np.linalg.inv(motion))
     return turn, old.turn * _point(moved(halfway, old.stance.to_level)) - turn * _point(moved(in_new, new.to_level))
+
+
+def _fault(station: _Station, m_per_px: float | None) -> str | None:
+    if station.stance.cos_tilt < MAX_TILT_COS:
+        return "tilted"
+    return "ears_too_small" if m_per_px and m_per_px > MAX_M_PER_PX else station.sighting.fault
 
 
 class Placer:
@@ -156,7 +163,7 @@ class Placer:
                     seen_px += abs(new.step_px)
             if abs(flown_m) >= needed_m:
                 return flown_m / seen_px
-                return None
+        return None
 
     def _place(self, station: _Station, track: complex | None, tied_track: complex | None) -> Placed:
         by_range, by_speed = station.scales.get("rangefinder"), abs(tied_track) if tied_track else None
@@ -176,7 +183,7 @@ class Placer:
         return Placed(
             station.sighting,
             np.diag([1, stretch, 1]) @ station.stance.to_level,
-            station.stance.cos_tilt < MAX_TILT_COS,
+            _fault(station, m_per_px),
             scales,
             level_to_earth,
             self._accuracy_m,

@@ -99,7 +99,7 @@ class Reporter:
     def _publish_live(self) -> None:
         total, fix = self._counter.total(), self._watch.fix
         live = {
-            "ears": total.ears,
+            "ears": total.ears or 0,  # so far
             "area_m2": total.area_m2,
             "ears_per_m2": total.ears_per_m2,
             "position": fix and {"lat": fix.lat, "lon": fix.lon, "accuracy_m": fix.accuracy_m},

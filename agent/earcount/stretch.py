@@ -82,9 +82,9 @@ class Stretch:
         if chain.height_changed:
             self.flags.add("scale_in_doubt")
 
-    def add(self, placed: Placed, fault: str | None, on_earth: bool) -> None:
-        self._faults[fault] += 1
-        if not fault:
+    def add(self, placed: Placed, on_earth: bool) -> None:
+        self._faults[placed.fault] += 1
+        if not placed.fault:
             self._scale.add(placed.scales)
             self._ears_made_out |= placed.sighting.ear_px is not None
             if not on_earth:

@@ -22,7 +22,8 @@ from earcount.where_to_look import Lookout
 
 BORDER_EARS = 1.3
 MAX_BORDER_SHARE = 0.12  # of the picture's shorter side
-LANDMARKS_KEPT = 200
+LANDMARKS_KEPT = 120
+EAR_SIZE_WEIGHT, EAR_SIZE_SLACK = 0.25, 0.12
 GAIN_RANGE = (0.85, 1.6)
 # A tilted camera or a sloping canopy seems to zoom as it moves. More than this is a change of height.
 FALSE_ZOOM, FALSE_ZOOM_PER_WIDTH = 0.03, 0.25
@@ -59,6 +60,7 @@ class Survey:
         self._last: Sighting | None = None
         self._last_look: Look | None = None
         self._ear_size: float | None = None  # on the map
+        self._mean_ear_size = 1.0
         self._watch()
 
     def advance(self, frame: Frame, motion: Floats) -> Iterator[Sighting]:
@@ -130,6 +132,13 @@ class Survey:
             shortfall = error @ baseline / (baseline @ baseline)
             self._gain = float(np.clip(self._gain * (1 + shortfall / min(self._gain_readings, 4)), *GAIN_RANGE))
 
+    def _learn_ear_size(self, found: float, tried: float) -> None:
+        """The size in use changes seldom, as each new size of input costs the detector half a run."""
+        known = self._ear_size is not None and math.isclose(tried, self._ear_size)
+        self._mean_ear_size = self._mean_ear_size * (found / self._mean_ear_size) ** EAR_SIZE_WEIGHT if known else found
+        if not known or abs(math.log(self._mean_ear_size / tried)) > EAR_SIZE_SLACK:
+            self._ear_size = self._mean_ear_size
+
     def _look(self) -> Iterator[Sighting]:
         tied = self._fix_pose()
         frame, scale, min_score = self._frame, scale_of(self._pose), self._detector.card.min_score
@@ -138,7 +147,7 @@ class Survey:
         ear_px = sized.ear_px if sized.confidence >= CREDIBLE else None
         fault = frame_fault(frame.grey, ear_px or (self._ear_size and self._ear_size / scale))
         if ear_px and not fault:
-            self._ear_size = math.sqrt(ear_px * scale * (self._ear_size or ear_px * scale))
+            self._learn_ear_size(ear_px * scale, sized.tried_px * scale)
         found = sized.found.above(min_score)
         ears_px = centres(found.xyxy[centred_inside(found.xyxy, frame.size_wh)])
         look = Look(outline(self._pose, frame.size_wh), self._border_px() * scale)

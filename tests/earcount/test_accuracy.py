@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 import pytest
-from rig import Filmed, earcount
 
 from earcount.labels import read_labels
 from earcount.photo_count import count_photo
 from earcount.photo_files import Photo, read_photo
 from earcount_sim.flight import Flight
 from earcount_sim.scenario import Scenario
+from rig import Filmed, earcount
 
 
 def test_photos(data):

@@ -5,6 +5,7 @@ import sys
 import cv2
 import numpy as np
 import pytest
+
 from rig import earcount
 
 

@@ -40,7 +40,7 @@ def test_decoding_has_no_cap_and_doubles_nothing_between_patches():
 
 def test_tiling_finds_the_same_ears_as_one_pass(detector, canopy, monkeypatch):
     whole = centres(detector.detect(canopy[0], 47, 0.3).above(0.6).xyxy)
-    monkeypatch.setattr(detector_module, "LONGEST_TILE_PX", 384)
+    monkeypatch.setattr(detector_module, "LARGEST_TILE_PX", (384, 384))
     tiled = detector.detect(canopy[0], 47, 0.3)
     near = np.linalg.norm(whole[:, None] - centres(tiled.xyxy), axis=2) < 6
     assert (near.sum(axis=1) == 1).mean() > 0.98

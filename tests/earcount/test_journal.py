@@ -7,13 +7,13 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import pytest
-from rig import earcount, finish, need, program, start, wait_for
 
 from earcount.annotate import snapshot
 from earcount.boxes import Detections
 from earcount.journal import FILE, Journal
 from earcount.media import Media
 from earcount.records import day_of
+from rig import earcount, finish, need, program, start, wait_for
 
 
 def record(run, **changes):

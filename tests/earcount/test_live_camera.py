@@ -8,10 +8,10 @@ from contextlib import closing
 from threading import Event
 
 import pytest
-from rig import earcount, finish, program, start
 
 from earcount.camera.sources import open_source
 from earcount.mqtt.embedded import free_port
+from rig import earcount, finish, program, start
 
 
 def faults(listener):
@@ -79,7 +79,8 @@ def test_a_board_at_a_third_of_its_speed_counts_rightly_or_says_so(
 def test_a_slow_reader_gets_fresh_frames_from_the_csi_pipe(tmp_path, monkeypatch):
     """A test pattern stands in for the sensor. The chatter on standard output is what Argus does."""
     tail = "$(echo \"$@\" | sed 's/.*nvvidconv/videoconvert/')"
-    script = f"#!/bin/sh\necho GST_ARGUS: hello\nexec {program('gst-launch-1.0')} videotestsrc is-live=true pattern=snow ! video/x-raw,width=320,height=240 ! {tail}\n"
+    head = "videotestsrc is-live=true pattern=snow ! video/x-raw,width=320,height=240"
+    script = f"#!/bin/sh\necho GST_ARGUS: hello\nexec {program('gst-launch-1.0')} {head} ! {tail}\n"
     (tmp_path / "gst-launch-1.0").write_text(script)
     (tmp_path / "gst-launch-1.0").chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")

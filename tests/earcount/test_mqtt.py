@@ -4,13 +4,13 @@ from contextlib import closing
 
 import jsonschema
 import pytest
-from rig import ROOT, earcount, finish, program, start, wait_for
 
 from earcount.journal import Journal
 from earcount.mqtt.embedded import free_port
 from earcount.mqtt.link import Link
 from earcount_sim.listener import Listener
 from earcount_sim.soak.radio import Radio
+from rig import ROOT, earcount, finish, program, start, wait_for
 
 
 def queue(journal, *notes):
@@ -141,7 +141,8 @@ def test_only_a_fresh_resend_is_obeyed(journal, mosquitto, listener):
 def test_tls_with_a_client_certificate_and_a_password(journal, mosquitto, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("server", "client"):
-        make = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.pem"
+        make = f"req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+        make += f" -keyout {name}.key -out {name}.pem"
         subprocess.run([program("openssl"), *make.split()], check=True, capture_output=True)
     subprocess.run([program("mosquitto_passwd"), "-b", "-c", "users", "drone", "s3cret"], check=True)
     mosquitto.start(

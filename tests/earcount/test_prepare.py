@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import shapely
 from pymavlink import mavwp
-from rig import earcount
 
 from earcount.mqtt.embedded import free_port
 from earcount.plots.trial import read_trial
 from earcount_sim.flight import film, write_video
+from rig import earcount
 
 SIZE_WH, FOCAL_PX = (768, 512), 2569.0
 MATRIX, DISTORTION = np.array([[FOCAL_PX, 0, 390], [0, FOCAL_PX, 250], [0, 0, 1]]), np.array([-2.5, 0, 0, 0, 0])

@@ -1,10 +1,10 @@
 import cv2
 import numpy as np
 import pytest
-from rig import SMALL, Filmed, earcount
 
 from earcount_sim.flight import Flight, film, write_video
 from earcount_sim.scenario import Scenario
+from rig import SMALL, Filmed, earcount
 
 
 def assert_true_to(summary, truth, rel=0.05):
@@ -62,11 +62,11 @@ def test_a_black_video_is_not_a_count_of_zero(strip, tmp_path):
 
 
 def test_a_climb_counts_no_ear_twice_and_puts_a_stated_height_in_doubt(strip, tmp_path, canopy):
-    def climb(_):
+    def climb():
         for zoom in np.geomspace(1.7, 1, 45):
             yield cv2.warpAffine(canopy[0], cv2.getRotationMatrix2D((480, 360), 0, zoom), (960, 720))
 
-    write_video(video := tmp_path / "climb.mp4", Flight(resolution_wh=(960, 720), fps=15), climb(None))
+    write_video(video := tmp_path / "climb.mp4", Flight(resolution_wh=(960, 720), fps=15), climb())
     summary = earcount("run", video, *strip.options()).last
     assert summary["ears"] == pytest.approx(canopy[1], rel=0.08)
     assert "scale_in_doubt" in summary["flags"]
@@ -106,7 +106,8 @@ def test_wrong_usage(strip, options):
 
 def test_a_configuration_file_sets_anything_and_options_win(trial, tmp_path):
     (tmp_path / "plots.geojson").write_text(trial.geojson.read_text())
-    settings = f'source = "{trial.video}"\nHFOV = 17\ntelemetry = "{trial.tlog}"\nplots = "plots.geojson"\nstate-dir = "here"\n'
+    settings = f'source = "{trial.video}"\nHFOV = 17\ntelemetry = "{trial.tlog}"\n'
+    settings += 'plots = "plots.geojson"\nstate-dir = "here"\n'
     (config := tmp_path / "a.toml").write_text(
         settings + "antenna = [0, 0, 0.2]\nvisit = 2026-06-15\ntrial = 7\ngimbal = false\n"
     )

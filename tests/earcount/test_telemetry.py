@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
-from rig import Serial, earcount, finish, start, wait_for
 
 from earcount.mqtt.embedded import free_port
 from earcount.telemetry.benewake import BenewakeParser
@@ -23,6 +22,7 @@ from earcount.telemetry.nmea import NmeaParser
 from earcount.telemetry.ports import port_opener
 from earcount.telemetry.readings import Attitude, Fix, Gimbal, Heading, Range, Reboot, rotation
 from earcount.telemetry.timeline import Timeline
+from rig import Serial, earcount, finish, start, wait_for
 
 LOGS = [
     ("tlog/arducopter_2015.tlog", 2684, (-35.3623302, 149.1657510, 1.25), (-35.3623295, 149.1657436, -0.39)),
@@ -215,7 +215,7 @@ def test_a_port_that_vanishes_and_an_autopilot_that_reboots(trial, tmp_path, mos
     views, to_pilot = scenario.flight.views(), b""
     before = scenario.autopilot.messages(views, scenario.layout)
     rebooted = type(scenario.autopilot)(lag_s=-60).messages(views, scenario.layout)
-    after = [(time_s + 60, frame) for time_s, frame in rebooted if time_s + 60 > 6.8]
+    after = [(time_s + 60, frame) for time_s, frame in rebooted if 6.8 < time_s + 60 < 30]
     assert listener.wait(lambda: listener.heard["live"], 30)
     start_s = time.monotonic() - 0.1
     for part in ([one for one in before if one[0] < 3.3], after):

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
-from rig import SMALL, Filmed, earcount
 
 from earcount_sim.autopilot import Autopilot
 from earcount_sim.drawing import soil
 from earcount_sim.flight import OUT_SHARE, Flight, write_video
 from earcount_sim.layout import SITE, Layout
 from earcount_sim.scenario import Scenario
+from rig import SMALL, Filmed, earcount
 
 
 def assert_true_to(plots, flight, names=None, rel=0.07):

@@ -1,11 +1,11 @@
 from dataclasses import replace
 
 import pytest
-from rig import ROOT, earcount
 
 from earcount.detector.model_file import read_model
 from earcount_convert.conversion import Conversion
 from earcount_training.scoring import Scores
+from rig import ROOT, earcount
 
 CHECKPOINT = ROOT / "training/checkpoints/detector.npz"
 

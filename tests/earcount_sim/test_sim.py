@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rig import earcount
 
 from earcount_sim.flight import Flight
 from earcount_sim.view import View
+from rig import earcount
 
 ANGLES = st.floats(-0.3, 0.3)
 

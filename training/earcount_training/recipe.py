@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-
 from earcount.errors import InputError
 from earcount.toml_file import read_toml
 

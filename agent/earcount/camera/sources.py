@@ -1,5 +1,6 @@
 """From the name that a user gives to a source of frames."""
 
+import os
 import re
 import shutil
 from functools import partial
@@ -26,6 +27,8 @@ def _usb(device: int | str, resolution_wh: tuple[int, int]) -> Capture:
 
 
 def _stream(url: str) -> Capture:
+    # UDP loses packets on a radio link. Probing the frame rate would hold back the first second of frames.
+    os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_transport;tcp|fpsprobesize;0")
     timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, STREAM_TIMEOUT_MS, cv2.CAP_PROP_READ_TIMEOUT_MSEC, STREAM_TIMEOUT_MS]
     return cv2.VideoCapture(url, cv2.CAP_FFMPEG, timeouts)
 

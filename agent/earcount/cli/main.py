@@ -16,8 +16,7 @@ from earcount.errors import InputError
 
 # These libraries talk on standard error about things that a user cannot act on.
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "OPENCV_LOG_LEVEL": "SILENT", "OPENCV_FFMPEG_LOGLEVEL": "-8"}
-# UDP loses packets on a radio link, and BLAS threads only spin on matrices as small as ours.
-TUNING = {"OPENCV_FFMPEG_CAPTURE_OPTIONS": "rtsp_transport;tcp", "OPENBLAS_NUM_THREADS": "1"}
+TUNING = {"OPENBLAS_NUM_THREADS": "1"}  # its threads only spin on matrices as small as ours
 
 
 def build_app() -> typer.Typer:

@@ -15,7 +15,7 @@ from earcount.detector.litert import LiteRtNetwork
 from earcount.detector.model_file import SHIPPED_MODEL, ModelCard, read_model
 from earcount.detector.tiles import BLOCK_PX, STRIDE_PX, spans
 
-LONGEST_TILE_PX = 1536
+LARGEST_TILE_PX = (1024, 1536)  # rows and columns; it bounds the memory
 MAX_STRETCH = 0.13  # to whole blocks; beyond it the picture is padded
 PADDING_GREY = 128
 
@@ -34,7 +34,7 @@ def resized(image: Image, size_wh: tuple[int, int]) -> Image:
 
 
 def _fitted(length_px: float) -> int:
-    whole_blocks = round(length_px / BLOCK_PX) * BLOCK_PX
+    whole_blocks = int(length_px / BLOCK_PX + 0.3) * BLOCK_PX  # leaning to the smaller, which is quicker
     return whole_blocks if abs(whole_blocks / length_px - 1) <= MAX_STRETCH else max(round(length_px), 1)
 
 
@@ -61,7 +61,7 @@ class Detector:
         """Tiles are joined before any box is decoded, so a seam can neither cut an ear nor double it."""
         score = np.empty((rgb.shape[0] // STRIDE_PX, rgb.shape[1] // STRIDE_PX), np.float32)
         log_sides = np.empty((*score.shape, 4), np.float32)
-        for y, x in product(*(spans(side, LONGEST_TILE_PX) for side in rgb.shape[:2])):
+        for y, x in product(*map(spans, rgb.shape[:2], LARGEST_TILE_PX)):
             for whole, tile in zip((score, log_sides), self.network(rgb[y.pixels, x.pixels]), strict=True):
                 whole[y.core_cells, x.core_cells] = tile[y.core_cells_in_tile, x.core_cells_in_tile]
         return score, log_sides

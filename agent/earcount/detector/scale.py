@@ -22,6 +22,7 @@ SUREST = 8  # boxes that speak for a try
 CONVINCING = 0.65  # no other size need be tried
 CREDIBLE = 0.1  # below it there is no telling that the picture holds ears
 TOLERANCE = math.log(1.18)  # of the size, before the picture is counted again
+VIDEO_TOLERANCE = math.log(1.45)  # where earlier frames have given the size, and know it better than this one
 RECOUNTS = 2
 
 
@@ -71,7 +72,7 @@ def detect_at_any_scale(detector: Detector, bgr: Image, min_score: float, expect
     if best is None or best.confidence < CREDIBLE:
         best = _search(detector, bgr, floor, best)
     for _ in range(RECOUNTS):
-        if best.misfit <= TOLERANCE or best.confidence < CREDIBLE:
+        if best.misfit <= (VIDEO_TOLERANCE if expected_px else TOLERANCE) or best.confidence < CREDIBLE:
             break
         best = Sized(detector.detect(bgr, best.ear_px, floor), best.ear_px)
     return best

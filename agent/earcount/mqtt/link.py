@@ -7,7 +7,7 @@ from threading import Event, Thread
 from typing import Any
 
 from earcount.clock import utc_now
-from earcount.journal import SCHEMA, Journal
+from earcount.journal import SCHEMA, Journal, JournalError
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.commands import requested_seq
 from earcount.mqtt.connection import BrokerError, Connection, connect
@@ -50,7 +50,7 @@ class Link:
                     return self._serve(connection)
                 finally:
                     connection.close()
-            except BrokerError as error:
+            except (BrokerError, JournalError) as error:
                 if str(error) != self._complaint:
                     log.warning("No link to the broker at %s: %s. Results wait in the journal.", self._broker, error)
                 self._losses += self._complaint is None

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 import shapely
 
 from earcount.arrays import Floats
+from earcount.errors import InputError
 from earcount.ground_map import GroundMap
 from earcount.journal import Journal, Record
 from earcount.observation import Observation
@@ -29,7 +30,8 @@ def recompute(journal: Journal, runs: list[Record], trial: Trial) -> list[Result
         origin = Projection(*run["origin"])
         for stored in journal.looks(run["id"]):
             plots.observe(_moved(Observation.from_bytes(stored), origin, trial.projection))
-    plots.finish()
+    if not plots.finish():
+        raise InputError("None of these plots was flown over in that visit. Check the plot file and the --shift.")
     last, run_id = runs[-1], uuid.uuid4().hex
     earlier = {
         record["plot_id"]: record
