@@ -1,4 +1,4 @@
-"""The same photos at other sizes and as mosaics, and the speed of `count`: python benchmarks/photos.py LABELLED_PHOTOS"""
+"""Photos at other sizes and as mosaics, and the speed of `count`: python benchmarks/photos.py LABELLED_PHOTOS"""
 
 import sys
 import tempfile

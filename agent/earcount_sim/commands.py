@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("earcount")
 
+MAX_MM_PER_PX = 3
+
 Seed = Annotated[int, typer.Option(min=0, help="Another seed gives another field.")]
 
 
@@ -82,6 +84,10 @@ def simulate(
     ] = "straight",
     relief: Annotated[float, between(0, 0.2, "Ears stand up to this far off their mean height.", "M")] = 0,
     sway: Annotated[float, between(0, 0.05, "In the wind.", "M")] = 0,
+    camera: Annotated[
+        str, typer.Option(help="standard, imx219, imx477-16mm, imx477-50mm or imx296-25mm.", metavar="NAME")
+    ] = "standard",
+    height: Annotated[float | None, between(0.7, 30, "Above the ears. [default: for 0.5 mm a pixel]", "M")] = None,
     tilt: Annotated[float, between(0, 20, "Of the camera.", "DEG")] = 0,
     readout_ms: Annotated[float, between(0, 50, "Of a rolling shutter.", "MS")] = 0,
     plots: Annotated[int, typer.Option(min=0, max=1000, help="Fly a trial, and write its .geojson and .tlog too.")] = 0,
@@ -91,10 +97,13 @@ def simulate(
 ) -> None:
     """Film a simulated flight, and give its true count. The defaults are the standard flight."""
     from earcount_sim.autopilot import Autopilot
+    from earcount_sim.cameras import CAMERAS
     from earcount_sim.flight import OUT_SHARE, Flight
     from earcount_sim.layout import Layout
     from earcount_sim.scenario import Scenario
 
+    if camera not in CAMERAS:
+        raise typer.BadParameter(f"Choose from {', '.join(CAMERAS)}.", param_hint="--camera")
     layout = Layout(plots) if plots else None
     if layout and route not in OUT_SHARE:
         raise typer.BadParameter("A trial is flown `straight` or with a `return`.", param_hint="--route")
@@ -105,6 +114,9 @@ def simulate(
         tilt_deg=tilt,
         readout_s=readout_ms / 1000,
     )
+    flight = CAMERAS[camera].filming(flight, height)
+    if flight.mm_per_px > MAX_MM_PER_PX:
+        raise typer.BadParameter(f"A pixel would be over {MAX_MM_PER_PX} mm. Go lower.", param_hint="--height")
     truth = _write(
         Scenario(flight, photos, (ears_per_m2,), relief, sway, layout, Autopilot(lag_ms / 1000, seed=seed), seed), video
     )

@@ -34,8 +34,11 @@ def test_the_demo_counts_truly_over_mqtt():
     assert "simulated" in done.err
 
 
-def test_simulate_prints_the_command_that_counts_its_flight(data, tmp_path):
-    said = earcount("simulate", tmp_path / "a.mp4", "--photos", data / "gwhd/val", "--seconds", 0.5).out.splitlines()
+@pytest.mark.parametrize("camera", [(), ("--camera", "imx296-25mm", "--height", 5)])
+def test_simulate_prints_the_command_that_counts_its_flight(data, tmp_path, camera):
+    said = earcount(
+        "simulate", tmp_path / "a.mp4", "--photos", data / "gwhd/val", "--seconds", 0.5, *camera
+    ).out.splitlines()
     assert earcount(*said[-1].split()[1:], "--json").last["ears"] == pytest.approx(int(said[0].split()[1]), rel=0.1)
 
 
