@@ -3,16 +3,15 @@
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from earcount.ahead import ahead
-from earcount.camera.frame import Frame
 from earcount.camera.live import LiveCamera
 from earcount.camera.photo_folder import PhotoFolder
 from earcount.cli import inputs
@@ -26,7 +25,7 @@ from earcount.health import notify_systemd
 from earcount.journal import DamagedJournal, Journal, set_aside
 from earcount.media import Media
 from earcount.motion import follow
-from earcount.optics import Lens, Rig, straightener
+from earcount.optics import Picture, Rig, Straightener
 from earcount.placing import Scaling
 from earcount.recording import Recording
 from earcount.records import Recorder, Run
@@ -35,6 +34,9 @@ from earcount.result import Result
 from earcount.settings import Settings
 from earcount.telemetry.timeline import Timeline
 from earcount.watch import Watch
+
+if TYPE_CHECKING:
+    from earcount.plots.trial import Trial
 
 log = logging.getLogger(__name__)
 
@@ -63,111 +65,88 @@ class Summary:
         }
 
 
-def _open_journal(folder: Path, faults: set[str]) -> Journal:
+@contextmanager
+def _open_journal(settings: Settings, run: Run, faults: set[str]) -> Iterator[Journal]:
+    folder = inputs.state_folder(settings.state_dir)
     try:
-        return Journal(folder)
+        journal = Journal(folder)
     except DamagedJournal as error:
         log.error("%s It is kept in %s, and a new one is begun.", error, set_aside(folder))
         faults.add("journal_set_aside")
-        return Journal(folder)
+        journal = Journal(folder)
+    if journal.live_runs():
+        log.warning("Another agent is using %s. They share its journal.", folder)
+        faults.add("state_shared")
+    with closing(journal), journal.running(run.id):
+        yield journal
 
 
-def _straightened(frames: Iterable[Frame], lens: Lens | None) -> Iterator[Frame]:
-    for frame in frames:
-        yield replace(frame, bgr=straightener(lens, *frame.bgr.shape[:2])(frame.bgr)) if lens else frame
+def _new_run(settings: Settings) -> Run:
+    trial = settings.trial or (settings.plots.stem if settings.plots else None)
+    device, model = inputs.device_name(settings.device_id), read_model(settings.model).sha256
+    return Run(uuid.uuid4().hex, device, trial, settings.visit, model)
+
+
+def _setup(settings: Settings, picture: Picture | None, timeline: Timeline | None, trial: "Trial | None") -> Setup:
+    if trial and not timeline:
+        raise InputError("--plots needs the camera's position. Give --telemetry, or keep the .SRT beside the video.")
+    readout_s = settings.readout_ms and settings.readout_ms / 1000
+    rig = Rig(readout_s, split_numbers(settings.mount), split_numbers(settings.antenna), settings.gimbal)
+    scaling = Scaling(settings.height, settings.canopy_height, settings.fix_accuracy)
+    return Setup(picture, rig, scaling, timeline, trial, settings.every_frame, Path(settings.source).is_dir())
 
 
 def run_agent(
     settings: Settings, stop: Event, show: Callable[[dict[str, Any]], None], conclude: Callable[[Summary], None]
 ) -> Summary:
     """Count until the source ends or `stop` is set. `conclude` gets the summary before the backlog is sent."""
-    broker, lens, trial = (
-        inputs.broker_of(settings),
-        inputs.lens(settings.hfov, settings.camera),
-        inputs.trial_of(settings),
-    )
-    detector = load_detector(settings.model).with_min_score(settings.min_score)
-    run = Run(
-        uuid.uuid4().hex,
-        inputs.device_name(settings.device_id),
-        settings.trial or (settings.plots.stem if settings.plots else None),
-        settings.visit,
-        read_model(settings.model).sha256,
-    )
+    broker, trial = inputs.broker_of(settings), inputs.trial_of(settings)
+    lens = inputs.lens(settings.hfov, settings.camera)
+    detector, run = load_detector(settings.model).with_min_score(settings.min_score), _new_run(settings)
     with ExitStack() as stack:
         standing_faults: set[str] = set()
-        journal = stack.enter_context(closing(_open_journal(inputs.state_folder(settings.state_dir), standing_faults)))
-        if journal.live_runs():
-            log.warning("Another agent is using %s. They share its journal.", journal.folder)
-            standing_faults.add("state_shared")
-        stack.enter_context(journal.running(run.id))
+        journal = stack.enter_context(_open_journal(settings, run, standing_faults))
         link = None
         if broker:
             from earcount.mqtt.link import Link  # paho is slow to import
 
             link = stack.enter_context(closing(Link(broker, journal, run.device)))
+        media = Media(journal.folder, run.id, settings.quota_mb * 10**6)
+        recorder = Recorder(journal, run, {"plots": trial.outlines() if trial else {}})
+
         sensors = stack.enter_context(open_sensors(settings))
         opening_s = time.monotonic()
-        source = open_camera(settings, stop)
-        stack.callback(source.close)
-        began_s = time.monotonic() if isinstance(source, LiveCamera) else opening_s
+        source = stack.enter_context(closing(open_camera(settings, stop)))
+        live = isinstance(source, LiveCamera)
+        began_s = time.monotonic() if live else opening_s
         if isinstance(source, PhotoFolder):
-            lens = lens or (Lens.from_hfov(source.hfov_deg) if source.hfov_deg else None)
-            sensors.timeline = Timeline() if source.readings else None
-            (sensors.timeline or Timeline()).add(source.readings)
-        if trial and not sensors.timeline:
-            raise InputError(
-                "--plots needs the camera's position. Give --telemetry, or keep the .SRT beside the video."
-            )
-
-        media, frames, recording = (
-            Media(journal.folder, run.id, settings.quota_mb * 10**6),
-            on_sensor_time(source, sensors),
-            None,
-        )
-        if settings.record and isinstance(source, LiveCamera):
+            lens, sensors.timeline = lens or source.lens, source.timeline
+        frames, recording = on_sensor_time(source, sensors), None
+        if settings.record and live:
             recording = stack.enter_context(closing(Recording(media, sensors.timeline)))
             frames = recording.tapped(frames)
         if (first := next(frames, None)) is None:
             raise InputError(f"{settings.source}: no frame was read.")
-        setup = Setup(
-            straightener(lens, *first.bgr.shape[:2]).picture if lens else None,
-            Rig(
-                settings.readout_ms and settings.readout_ms / 1000,
-                split_numbers(settings.mount),
-                split_numbers(settings.antenna),
-                settings.gimbal,
-            ),
-            Scaling(settings.height, settings.canopy_height, settings.fix_accuracy),
-            sensors.timeline,
-            trial,
-            settings.every_frame,
-            isinstance(source, PhotoFolder),
-        )
-        counter = Counter(detector, setup)
-        about = {"plots": trial.outlines() if trial else {}}
-        recorder = Recorder(journal, run, about)
-        watch = Watch(source, sensors, recorder, recording, standing_faults)
+        frames, picture = chain([first], frames), None
+        if lens:
+            straightener = Straightener(lens, *first.bgr.shape[:2])
+            frames, picture = straightener.straightened(frames), straightener.picture
+
+        setup = _setup(settings, picture, sensors.timeline, trial)
+        counter, watch = Counter(detector, setup), Watch(source, sensors, recorder, recording, standing_faults)
         reporter = Reporter(counter, recorder, media, link, watch, show)
-        steps = follow(_straightened(chain([first], frames), lens), setup.stills)
+        depth = min(BYTES_AHEAD // first.bgr.nbytes + 1, MAX_FRAMES_AHEAD)
         notify_systemd("READY=1")
-        for step in stack.enter_context(
-            closing(ahead(steps, min(BYTES_AHEAD // first.bgr.nbytes + 1, MAX_FRAMES_AHEAD), IDLE_S))
-        ):
+        for step in stack.enter_context(closing(ahead(follow(frames, setup.stills), depth, IDLE_S))):
             if step:
                 watch.saw(step.frame)
                 counter.add(step)
             reporter.tick()
         notify_systemd("STOPPING=1")
         reporter.finish()
-        complete = not recorder.failure and (isinstance(source, LiveCamera) or not source.fault)
-        summary = Summary(
-            source.frames_read,
-            source.frames_read / (time.monotonic() - began_s),
-            counter.detector_runs,
-            counter.total(),
-            counter.plots(),
-            complete,
-        )
+
+        fps = source.frames_read / (time.monotonic() - began_s)
+        complete = not recorder.failure and (live or not source.fault)
+        summary = Summary(source.frames_read, fps, counter.detector_runs, counter.total(), counter.plots(), complete)
         conclude(summary)
     return summary

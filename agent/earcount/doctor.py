@@ -25,6 +25,7 @@ from earcount.health import free_mb, temperature_c
 from earcount.journal import Journal
 from earcount.media import MIN_FREE_MB
 from earcount.mqtt.connection import BrokerError, connect
+from earcount.optics import Lens
 from earcount.plots.trial import Trial
 from earcount.quality import frame_fault
 from earcount.settings import Settings
@@ -62,13 +63,12 @@ class _Doctor:
         self._frame: Frame | None = None
         self._timeline: Timeline | None = None
         self._trial: Trial | None = None
-        self._photo_hfov_deg: float | None = None
+        self._photo_lens: Lens | None = None
 
     def camera(self) -> str:
         source = self._opened.enter_context(closing(open_camera(self._settings, Event())))
         if isinstance(source, PhotoFolder):
-            self._timeline, self._photo_hfov_deg = Timeline(), source.hfov_deg
-            self._timeline.add(source.readings)
+            self._timeline, self._photo_lens = source.timeline, source.lens
         for frame in islice(source.frames(), 1 if isinstance(source, PhotoFolder) else SETTLING_FRAMES):
             self._frame = frame
         if not self._frame:
@@ -127,7 +127,7 @@ class _Doctor:
 
     def rangefinder(self) -> str:
         settings, timeline = self._settings, self._timeline or Timeline()
-        has_lens = inputs.lens(settings.hfov, settings.camera) or self._photo_hfov_deg
+        has_lens = inputs.lens(settings.hfov, settings.camera) or self._photo_lens
         if ranges := timeline.between(Range, -math.inf, math.inf):
             found = f"{np.median([one.distance_m for one in ranges[-50:]]):.2f} m"
         elif any(fix.accuracy_m < COARSEST_FIX_M for fix in timeline.between(Fix, -math.inf, math.inf)):

@@ -73,6 +73,8 @@ def open_sensors(settings: Settings) -> Iterator[Sensors]:
 
 def open_camera(settings: Settings, stop: Event) -> Source:
     if Path(settings.source).is_dir():
+        if settings.telemetry:
+            raise InputError("Photos bring their position in their own tags. Leave --telemetry out.")
         return PhotoFolder(Path(settings.source), stop)
     width, height = map(int, split_numbers(settings.resolution))
     return open_source(settings.source, (width, height), stop)

@@ -1,17 +1,19 @@
 """The camera: its lens, its shutter, and how it is mounted."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from earcount.arrays import Floats, Image
+from earcount.camera.frame import Frame
 from earcount.errors import InputError
 from earcount.toml_file import read_toml
 
+ASPECT_SLACK = 0.02
 MAX_OFF_VERTICAL_DEG = 35  # farther out, ears are seen from the side and hide each other
 REACH = math.tan(math.radians(MAX_OFF_VERTICAL_DEG))  # of the counted ground, in heights from under the camera
 
@@ -50,13 +52,14 @@ class Straightener:
     """Takes out the lens's distortion, and cuts the picture to its part near the axis."""
 
     def __init__(self, lens: Lens, rows: int, columns: int) -> None:
-        if lens.aspect and abs(columns / rows / lens.aspect - 1) > 0.02:
+        if lens.aspect and abs(columns / rows / lens.aspect - 1) > ASPECT_SLACK:
             raise InputError(
                 f"The camera file is for pictures of {lens.aspect:.2f}:1, not {columns}x{rows}."
                 " Calibrate in the mode that you film in."
             )
         focal_px, half = lens.focal * columns, np.array([columns, rows]) / 2
         reach_px = np.minimum(half, REACH * focal_px)
+        self._size_wh = (columns, rows)
         self._maps: tuple[Image, Image] | None = None
         if lens.distortion:
             centre = half + np.multiply(lens.centre, columns) - 0.5
@@ -70,8 +73,15 @@ class Straightener:
         self._window = np.s_[top : rows - top, left : columns - left]
         self.picture = Picture(focal_px, min(reach_px[1] / half[1], 1))
 
-    def __call__(self, bgr: Image) -> Image:
-        return cv2.remap(bgr, *self._maps, cv2.INTER_LINEAR) if self._maps else bgr[self._window]
+    def straightened(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        """A frame of another size is brought to the first's. One of another shape is not this lens's view."""
+        for frame in frames:
+            bgr, stretch = frame.bgr, frame.size_wh / self._size_wh
+            if abs(stretch[0] / stretch[1] - 1) > ASPECT_SLACK:
+                raise InputError(f"Picture {frame.index + 1} has another shape than the first. Count them apart.")
+            if (stretch != 1).any():
+                bgr = cv2.resize(bgr, self._size_wh, interpolation=cv2.INTER_AREA)
+            yield replace(frame, bgr=cv2.remap(bgr, *self._maps, cv2.INTER_LINEAR) if self._maps else bgr[self._window])
 
 
 def _filled_reach(matrix: Floats, distortion: tuple[float, ...], size_wh: Floats) -> Floats:
@@ -82,9 +92,6 @@ def _filled_reach(matrix: Floats, distortion: tuple[float, ...], size_wh: Floats
         2, -1, 2
     )
     return np.array([np.abs(rays[axis, :, axis]).min() for axis in (0, 1)])
-
-
-straightener = lru_cache(2)(Straightener)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,11 @@ from threading import Event
 
 from earcount.camera.frame import Frame
 from earcount.errors import InputError
+from earcount.optics import Lens
 from earcount.photo_files import find_photos, read_photo
 from earcount.telemetry.dji import read_photo_tags
 from earcount.telemetry.readings import Reading
+from earcount.telemetry.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,8 @@ class PhotoFolder:
                 f"{folder}: the photos have fields of view from {min(views)}° to {max(views)}°."
                 " Give each camera its own folder."
             )
-        self.hfov_deg = next(iter(views.values()), None)
+        self.lens = Lens.from_hfov(next(iter(views.values()))) if views else None
+        self.timeline = Timeline(self.readings) if self.readings else None
         self._photos = [(index, path) for _, index, path in photos]
 
     def close(self) -> None:

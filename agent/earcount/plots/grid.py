@@ -26,9 +26,11 @@ def _edges(count: int, alley_m: float, length_m: float) -> list[tuple[float, flo
 def read_grid(path: Path) -> Iterator[tuple[shapely.Polygon, dict[str, Any]]]:
     """The corners go round the trial: from the first to the second along range 1, across the rows."""
     grid = read_toml(path, KEYS)
-    rows, ranges = grid["rows"], grid["ranges"]
+    rows, ranges = grid.get("rows"), grid.get("ranges")
+    if not all(isinstance(grid.get(key, 0), int | float) for key in ("row_alley_m", "range_alley_m")):
+        raise InputError(f"{path}: row_alley_m and range_alley_m must be numbers, without quotes.")
     if not (isinstance(rows, int) and isinstance(ranges, int) and rows > 0 and 0 < rows * ranges <= MAX_PLOTS):
-        raise InputError(f"{path}: rows and ranges must be whole numbers that give 1 to {MAX_PLOTS} plots.")
+        raise InputError(f"{path}: rows and ranges must be whole numbers without quotes, for 1 to {MAX_PLOTS} plots.")
     if len(grid["corners"]) != 4 or not all(isinstance(corner, dict) for corner in grid["corners"]):
         raise InputError(f"{path}: give four corners, each as {{ lat = 48.7733, lon = 8.9120 }}.")
     names = grid.get("names") or [f"{range_}-{row}" for range_ in range(1, ranges + 1) for row in range(1, rows + 1)]

@@ -40,7 +40,7 @@ def _gimbal(time_s: float, pitch: str, roll: str, yaw: str) -> Gimbal:
 
 def read_srt(text: str) -> list[Reading]:
     readings: list[Reading] = []
-    parts = CUE.split(text)[1:]
+    parts = CUE.split(" ".join(text.split()))[1:]
     for hours, minutes, seconds, milliseconds, cue in zip(*[iter(parts)] * 5, strict=True):
         time_s = int(hours) * 3600 + int(minutes) * 60 + int(seconds) + int(milliseconds) / 1000
         if (position := _position(cue)) and is_position(lat := float(position[0]), lon := float(position[1])):

@@ -26,9 +26,10 @@ _TIME = attrgetter("time_s")
 class Timeline:
     """One thread may add while another asks."""
 
-    def __init__(self) -> None:
+    def __init__(self, readings: Iterable[Reading] = ()) -> None:
         self._series: dict[type, list[Any]] = defaultdict(list)
         self._lock = Lock()
+        self.add(readings)
 
     def add(self, readings: Iterable[Reading]) -> None:
         with self._lock:
