@@ -27,6 +27,7 @@ def main(photos: Path, chosen: list[str]) -> None:
         "3 m/s": Scenario(Flight(4, 3), photos),
         "wind": Scenario(Flight(), photos, relief_m=0.1, sway_m=0.02),
         "drawn 300": Scenario(Flight(5), None, (300,), 0.1, 0.02, seed=2),
+        "drawn 800": Scenario(Flight(5), None, (800,), 0.1, 0.02, seed=4),
         "drawn 800, hover": Scenario(Flight(7, route="hover"), None, (800,), 0.1, 0.02, seed=3),
     }
     rows = []

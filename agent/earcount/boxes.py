@@ -61,6 +61,12 @@ def joined(parts: list[Detections]) -> Detections:
     return Detections(np.concatenate([part.xyxy for part in parts]), np.concatenate([part.score for part in parts]))
 
 
+def cut_axes(xyxy: Floats, size_wh: Floats, ear_px: float) -> Mask:
+    """For each box, whether the picture's edge cuts it in x, and in y."""
+    slack_px = 0.06 * ear_px
+    return np.asarray((xyxy[:, :2] < slack_px) | (xyxy[:, 2:] > size_wh - slack_px))
+
+
 def centred_inside(xyxy: Floats, size_wh: Floats) -> Mask:
     """The edge rule for densities: which ears have their middle in the picture.
 
@@ -69,8 +75,7 @@ def centred_inside(xyxy: Floats, size_wh: Floats) -> Mask:
     extent = xyxy[:, 2:] - xyxy[:, :2]
     if not len(xyxy):
         return np.zeros(0, bool)
-    slack = 0.06 * extent.mean()
-    cut = (xyxy[:, :2] < slack) | (xyxy[:, 2:] > np.subtract(size_wh, slack))
+    cut = cut_axes(xyxy, size_wh, extent.mean())
     whole = ~cut.any(axis=1)
     mean_extent = (extent[whole] if whole.any() else extent).mean(axis=0)
     return np.asarray((~cut | (extent >= mean_extent / 2)).all(axis=1))

@@ -18,7 +18,7 @@ FORMAT = 1
 class ModelCard:
     min_score: float  # gives an unbiased count on the validation photos
     ear_px: float  # the median ear size that the network knows
-    nms_iou: float = 0.5
+    nms_iou: float = 0.55
 
 
 @dataclass(frozen=True, slots=True)

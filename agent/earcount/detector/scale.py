@@ -19,10 +19,10 @@ EAR_PX_RANGE = (14.0, 600.0)
 SAMPLE_PX = 512  # in the network's input
 SURE_SCORE = 0.45
 SUREST = 8  # boxes that speak for a try
-CONVINCING = 0.65  # no other size need be tried
+CONVINCING = 0.5  # no other size need be tried
 CREDIBLE = 0.1  # below it there is no telling that the picture holds ears
 TOLERANCE = math.log(1.18)  # of the size, before the picture is counted again
-VIDEO_TOLERANCE = math.log(1.45)  # where earlier frames have given the size, and know it better than this one
+VIDEO_TOLERANCE = math.log(1.35)  # where earlier frames have given the size, and know it better than this one
 RECOUNTS = 2
 
 
@@ -40,7 +40,9 @@ class Sized:
 
     @property
     def misfit(self) -> float:
-        return abs(math.log(self.ear_px / self.tried_px))
+        """Ears that look too large to the network cost it half as much as ears that look too small."""
+        too_large = math.log(self.ear_px / self.tried_px)
+        return max(too_large / 2, -too_large)
 
     @property
     def confidence(self) -> float:
