@@ -77,7 +77,9 @@ class Plot:
             self.axes, self.size_m, (self.insets.end_m, self.insets.side_m), (END_INSET_M, SIDE_INSET_M), strict=True
         ):
             if inset_m := default_inset_m(size_m, default_m) if given_m is None else given_m:
-                inner = translate(inner, *(axis * inset_m)) & translate(inner, *(axis * -inset_m))
+                # Rounding in the move can make a hair-thin spike cross itself.
+                ahead, behind = (shapely.make_valid(translate(inner, *(axis * m))) for m in (inset_m, -inset_m))
+                inner = ahead & behind
         return inner
 
 
