@@ -18,7 +18,6 @@ from earcount.detector.tiles import BLOCK_PX, STRIDE_PX, spans
 LARGEST_TILE_PX = (1024, 1536)  # rows and columns; it bounds the memory
 MAX_STRETCH = 0.13  # to whole blocks; beyond it the picture is padded
 PADDING_GREY = 128
-WHOLE_SCORE_EARS = 0.7  # a cut ear that shows less than this much of the usual size loses score in proportion
 
 
 class Network(Protocol):
@@ -56,9 +55,9 @@ class Detector:
             rgb = np.pad(rgb, ((0, -height % BLOCK_PX), (0, -width % BLOCK_PX), (0, 0)), constant_values=PADDING_GREY)
         found = decode(*self._maps(rgb), min_score, self.card.nms_iou).scaled(columns / width, rows / height)
         xyxy = clipped(found.xyxy, (0, 0, columns, rows))
-        # The network also marks slivers at the picture's edge, which labellers pass over.
+        # Labellers pass over slivers at the picture's edge, so a cut ear's score falls with how little of it shows.
         shown_px = np.where(cut_axes(xyxy, np.array([columns, rows]), ear_px), xyxy[:, 2:] - xyxy[:, :2], ear_px)
-        score = found.score * np.minimum(shown_px.min(axis=1) / (WHOLE_SCORE_EARS * ear_px), 1)
+        score = found.score * np.minimum(shown_px.min(axis=1) / ear_px, 1)
         return Detections(xyxy.astype(np.float32), score.astype(np.float32))[(areas(xyxy) > 0) & (score >= min_score)]
 
     def _maps(self, rgb: Image) -> tuple[Floats, Floats]:
