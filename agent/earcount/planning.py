@@ -10,7 +10,7 @@ from earcount.arrays import Floats
 from earcount.optics import REACH
 from earcount.plots.trial import Trial
 
-# From `benchmarks/limits.py`: within these the count on the validation photos stays within 3%.
+# From `benchmarks/limits.py`: within these the count on the validation photos stays within 6%.
 COARSEST_MM_PER_PX = 1.0
 MAX_SMEAR_MM = 3.0
 FINEST_MM_PER_PX = 0.15  # finer than this, a picture holds too few ears to follow

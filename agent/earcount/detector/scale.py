@@ -91,5 +91,5 @@ def _search(detector: Detector, bgr: Image, floor: float, fallback: Sized | None
         if fallback:
             return fallback
         best, whole = tries[0]
-    ear_px = best.ear_px if best.confidence >= CREDIBLE else best.tried_px
+    ear_px = best.ear_px if best.confidence >= CREDIBLE and best.misfit > TOLERANCE else best.tried_px
     return best if whole else Sized(detector.detect(bgr, ear_px, floor), ear_px)

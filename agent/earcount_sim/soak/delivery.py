@@ -21,7 +21,7 @@ from earcount_sim.soak.process import start_agent
 from earcount_sim.soak.radio import Radio
 
 SMALL_FLIGHT: dict[str, Any] = {"resolution_wh": (640, 384), "hfov_deg": 14, "mm_per_px": 0.7, "fps": 20}
-LONGEST_LIFE_S = 0.5  # after the agent has connected
+LONGEST_LIFE_S = 0.5  # before the cut and again before the kill, once the agent is over a plot
 KILLED_STARTING_SHARE = 0.15
 BACKLOG_LIMIT_S = 60
 
@@ -54,10 +54,10 @@ def kills(folder: Path, broker: Broker, rounds: int, seed: int) -> dict[str, Any
     with closing(Listener(broker, device)) as listener, closing(Radio(broker)) as radio:
         killed = 0
         while killed < rounds:
-            listener.heard["status"].clear()
+            listener.heard["live"].clear()
             with start_agent(video, truth["hfov"], radio.url, device) as agent:
                 if rng.random() > KILLED_STARTING_SHARE:
-                    listener.wait(lambda: any(one["state"] == "online" for one in listener.heard["status"]))
+                    listener.wait(lambda: any(live["plot_id"] for live in listener.heard["live"]))
                 time.sleep(rng.uniform(0, LONGEST_LIFE_S))
                 radio.state = rng.choice(["cut", "silent"])
                 time.sleep(rng.uniform(0.02, LONGEST_LIFE_S))
