@@ -38,7 +38,9 @@ ODOMETRY_SHARE = 0.1  # of the distance without a fix
 ATTITUDE_RAD = math.radians(0.4)
 MAX_WAIT_S = 2.0
 MAX_READOUT_S = 0.04
-READOUT_PRIOR = 4.0  # in squared pictures a second: as much doubt as one step at 1 m/s removes
+READOUTS_KEPT = 100
+MIN_PICTURES_PER_S = 0.5  # slower than this, a rolling shutter is lost in the noise
+LEVEL_STATIONS, LEVEL_SHARE = 3, 0.03
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +106,7 @@ class Placer:
         self._camera_m: complex | None = None
         self._chain_facing: complex | None = None
         self._accuracy_m = math.inf
-        self._readout_sums = np.array([0, READOUT_PRIOR])
+        self._readouts_s = deque([0.0, 0.0], READOUTS_KEPT)  # two readings alone cannot outvote a global shutter
 
     def add(self, sighting: Sighting) -> None:
         self._unread.append(sighting)
@@ -192,9 +194,12 @@ class Placer:
     def _shutter_stretch(self, sighting: Sighting, by_range: float | None, by_speed: float | None) -> float:
         """A rolling shutter stretches the picture along the track, which shows as a difference between two scales."""
         pictures_per_s = sighting.velocity_px_s[1] / sighting.size_wh[1]
-        if self._rig.readout_s is None and by_range and by_speed:
-            self._readout_sums += pictures_per_s * np.array([by_speed / by_range - 1, pictures_per_s])
-        return float(1 + pictures_per_s * np.clip(np.divide(*self._readout_sums), 0, MAX_READOUT_S))
+        if self._rig.readout_s is None and by_range and by_speed and abs(pictures_per_s) > MIN_PICTURES_PER_S:
+            # Where the crop's height changes, the two scales are not of the same ears.
+            nearby = self._stations[max(self._next - LEVEL_STATIONS, 0) : self._next + LEVEL_STATIONS + 1]
+            if all(abs(one.scales.get("rangefinder", 0) / by_range - 1) < LEVEL_SHARE for one in nearby):
+                self._readouts_s.append((by_speed / by_range - 1) / pictures_per_s)
+        return float(1 + pictures_per_s * np.clip(np.median(self._readouts_s), 0, MAX_READOUT_S))
 
     def _facing(self, station: _Station, track: complex | None) -> complex | None:
         """The compass, unless the track shows that it is wrong or that the camera is mounted askew."""
