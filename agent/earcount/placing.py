@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 MIN_HEIGHT_M = 0.2
 MAX_TILT_COS = math.cos(math.radians(30))
 WINDOW = 30  # sightings on either side that may be needed to outrun a coarse fix's noise
-BASELINE_PER_NOISE = 35
+BASELINE_PER_NOISE = 30
 MAX_STEP_NOISE_M = 0.3  # a fix's error changes slowly, so it matters less over seconds than its size says
 MAX_TURN_RAD = 0.2  # in a step that is measured; the antenna swings round the camera
 COMPASS_DOUBT_RAD = math.radians(8)
