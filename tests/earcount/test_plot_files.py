@@ -114,3 +114,9 @@ def test_borders_are_left_out(tmp_path, insets, side_m, end_m):
     ring = SITE.to_degrees(shapely.get_coordinates(turned)).tolist()
     (plot,) = read_trial(geojson(tmp_path, {}, ring=ring), insets=insets).plots
     assert plot.inner.area == pytest.approx((1.5 - 2 * side_m) * (6 - 2 * end_m), rel=1e-4)
+
+
+def test_a_hair_thin_outline_keeps_a_middle(tmp_path):
+    ring = [(8.0, 47.00382936000824), (8.0, 47.0001), (8.0001, 47.0), (8.0, 47.0)]
+    (plot,) = read_trial(geojson(tmp_path, {}, ring=ring)).plots
+    assert 0 < plot.inner.area < plot.boundary.area
