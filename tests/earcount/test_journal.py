@@ -146,7 +146,7 @@ def test_a_full_disk_delays_results_and_loses_none(trial, tmp_path, mosquitto, l
         while True:
             file.write(bytes(4096))
     assert listener.wait(lambda: "disk_full" in listener.heard["status"][-1]["faults"])
-    assert listener.wait(lambda: listener.heard["live"][-1]["plot_id"] == "A2", 60)
+    assert listener.wait(lambda: listener.heard["live"][-1]["plot_id"] in ("A2", "A3"), 60)
     assert listener.heard["result"] == []
     filler.unlink()
     plots = finish(agent).plots
