@@ -17,8 +17,8 @@ from earcount.camera.photo_folder import PhotoFolder
 from earcount.cli import inputs
 from earcount.cli.options import split_numbers
 from earcount.counter import Counter, Setup
-from earcount.detector.detector import load_detector
-from earcount.detector.model_file import read_model
+from earcount.detector.detector import detector_of
+from earcount.detector.model_file import ModelFile, read_model
 from earcount.equipment import on_sensor_time, open_camera, open_sensors
 from earcount.errors import InputError
 from earcount.health import notify_systemd
@@ -81,10 +81,9 @@ def _open_journal(settings: Settings, run: Run, faults: set[str]) -> Iterator[Jo
         yield journal
 
 
-def _new_run(settings: Settings) -> Run:
+def _new_run(settings: Settings, model: ModelFile) -> Run:
     trial = settings.trial or (settings.plots.stem if settings.plots else None)
-    device, model = inputs.device_name(settings.device_id), read_model(settings.model).sha256
-    return Run(uuid.uuid4().hex, device, trial, settings.visit, model)
+    return Run(uuid.uuid4().hex, inputs.device_name(settings.device_id), trial, settings.visit, model.sha256)
 
 
 def _setup(settings: Settings, picture: Picture | None, timeline: Timeline | None, trial: "Trial | None") -> Setup:
@@ -102,7 +101,8 @@ def run_agent(
     """Count until the source ends or `stop` is set. `conclude` gets the summary before the backlog is sent."""
     broker, trial = inputs.broker_of(settings), inputs.trial_of(settings)
     lens = inputs.lens(settings.hfov, settings.camera)
-    detector, run = load_detector(settings.model).with_min_score(settings.min_score), _new_run(settings)
+    model = read_model(settings.model)
+    detector, run = detector_of(model).with_min_score(settings.min_score), _new_run(settings, model)
     with ExitStack() as stack:
         standing_faults: set[str] = set()
         journal = stack.enter_context(_open_journal(settings, run, standing_faults))

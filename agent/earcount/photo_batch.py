@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import get_ident
 
 from earcount.annotate import annotated_jpeg
-from earcount.detector.detector import Detector, load_detector
+from earcount.detector.detector import Detector, detector_of
 from earcount.detector.litert import usable_cores
 from earcount.detector.model_file import read_model
 from earcount.errors import InputError
@@ -30,12 +30,12 @@ def count_photos(
     paths: Sequence[Path], model: Path, min_score: float | None, mm_per_px: float | None, annotate: bool
 ) -> Iterator[Counted | InputError]:
     """In order. A photo that cannot be read gives its error."""
-    read_model(model)  # one error for a bad model, not one for each photo
+    model_file = read_model(model)
     workers = max(min(usable_cores(), len(paths), MAX_WORKERS), 1)
 
     @cache
     def detector(thread: int) -> Detector:
-        return load_detector(model, usable_cores() // workers).with_min_score(min_score)
+        return detector_of(model_file, usable_cores() // workers).with_min_score(min_score)
 
     def count(path: Path) -> Counted | InputError:
         try:

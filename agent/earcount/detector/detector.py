@@ -12,7 +12,7 @@ from earcount.arrays import Floats, Image
 from earcount.boxes import Detections, areas, clipped, cut_axes
 from earcount.detector.decoding import decode
 from earcount.detector.litert import LiteRtNetwork
-from earcount.detector.model_file import SHIPPED_MODEL, ModelCard, read_model
+from earcount.detector.model_file import SHIPPED_MODEL, ModelCard, ModelFile, read_model
 from earcount.detector.tiles import BLOCK_PX, STRIDE_PX, spans
 
 LARGEST_TILE_PX = (1024, 1536)  # rows and columns; it bounds the memory
@@ -70,6 +70,9 @@ class Detector:
         return score, log_sides
 
 
-def load_detector(path: Path = SHIPPED_MODEL, threads: int | None = None) -> Detector:
-    model = read_model(path)
+def detector_of(model: ModelFile, threads: int | None = None) -> Detector:
     return Detector(LiteRtNetwork(model.content, threads), model.card)
+
+
+def load_detector(path: Path = SHIPPED_MODEL) -> Detector:
+    return detector_of(read_model(path))

@@ -14,10 +14,7 @@ MAX_BYTES = 500_000_000
 def read_log(path: Path) -> list[Reading]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path}: over {MAX_BYTES // 10**6} MB, too large for a log. Cut it into flights.")
-    return parse_log(path.read_bytes(), path)
-
-
-def parse_log(content: bytes, path: Path) -> list[Reading]:
+    content = path.read_bytes()
     if content.startswith(recorded.HEADER.encode()):
         return [reading for line in content.splitlines() if (reading := recorded.from_line(line))]
     if CUE.search(content[:1000].decode(errors="replace")):
