@@ -8,7 +8,7 @@ import numpy as np
 
 from earcount.cli.output import print_table
 from earcount.detector.detector import load_detector
-from earcount.labels import read_labels
+from earcount.labels.formats import read_labels
 from earcount.photo_count import count_photo
 from earcount.photo_files import Photo, read_photo
 from earcount_sim.blur import smeared

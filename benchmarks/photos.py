@@ -11,7 +11,7 @@ from harness import earcount
 
 from earcount.arrays import Image
 from earcount.cli.output import print_table
-from earcount.labels import read_labels
+from earcount.labels.formats import read_labels
 from earcount.photo_files import read_photo
 
 SIDES_PX = (320, 512, 3072, 4096)

@@ -1,5 +1,16 @@
 """The errors that a user can put right."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(Exception):
     """A file, device or setting cannot be used. The message says what is wrong, where, and what to do."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(f"This needs {error.name}. In earcount's folder, run: pip install '.[{extra}]'") from error

@@ -10,7 +10,7 @@ from threading import get_ident
 
 from earcount.annotate import annotated_jpeg
 from earcount.detector.detector import Detector, detector_of
-from earcount.detector.litert import usable_cores
+from earcount.cores import usable_cores
 from earcount.detector.model_file import read_model
 from earcount.errors import InputError
 from earcount.photo_count import PhotoCount, count_photo

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import simplejpeg
 from PIL import Image as Pillow
-from PIL import ImageOps
+from PIL import ExifTags, ImageOps
 
 from earcount.arrays import Image
 from earcount.errors import InputError
@@ -17,6 +17,7 @@ from earcount.errors import InputError
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
 # Named in an error when a folder holds them, so that they are not passed over in silence.
 UNREADABLE_SUFFIXES = {".heic", ".heif", ".avif", ".bmp", ".gif"}
+FORMATS = ["JPEG", "PNG", "TIFF", "WEBP"]
 MAX_MEGAPIXELS = 250
 TRANSPARENT_GREY = 128
 # Sound cameras draw other complaints, among them a few stray bytes.
@@ -59,7 +60,7 @@ def _eight_bit(pixels: Image) -> Image:
 
 def _transparent(path: Path, content: bytes) -> Image | None:
     """Check the header, and give the mask of transparent pixels if the file can have any."""
-    with Pillow.open(io.BytesIO(content), formats=["JPEG", "PNG", "TIFF", "WEBP"]) as header:
+    with Pillow.open(io.BytesIO(content), formats=FORMATS) as header:
         if header.width * header.height > MAX_MEGAPIXELS * 1e6:
             raise InputError(f"{path}: over {MAX_MEGAPIXELS} megapixels. Cut it into parts.")
         if not header.has_transparency_data:
@@ -74,6 +75,16 @@ def _has_hole(content: bytes) -> bool:
     except ValueError as complaint:
         return bool(JPEG_DAMAGE.search(str(complaint)))
     return False
+
+
+def upright_size_wh(path: Path) -> tuple[int, int]:
+    """From the header alone."""
+    try:
+        with Pillow.open(path, formats=FORMATS) as header:
+            on_its_side = header.format != "PNG" and header.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (header.height, header.width) if on_its_side and header.format != "TIFF" else header.size
+    except (OSError, ValueError, SyntaxError) as error:
+        raise InputError(f"{path}: not a JPEG, PNG, TIFF or WebP photo.") from error
 
 
 def read_photo(path: Path) -> Photo:

@@ -1,14 +1,17 @@
 """A drawn canopy, in which every ear has its own height and its own sway."""
 
 import math
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from earcount.arrays import Floats, Image, Indices
 from earcount_sim.drawing import M_PER_PX, SPRITE_PX, draw_ear, draw_understorey
-from earcount_sim.layout import Layout
 from earcount_sim.view import View, sway
+
+if TYPE_CHECKING:
+    from earcount_sim.layout import Layout
 
 LEAVES_BELOW_EARS_M = 0.2
 SPRITES = 64
@@ -22,7 +25,7 @@ class Canopy:
         ears_per_m2: tuple[float, ...],
         relief_m: float = 0.1,
         sway_m: float = 0.02,
-        layout: Layout | None = None,
+        layout: "Layout | None" = None,
     ) -> None:
         """`bounds_m` holds the south-west and north-east corners. Ears stand up to `relief_m` off their mean level."""
         rng = np.random.default_rng(seed)

@@ -9,7 +9,7 @@ import numpy as np
 
 from earcount.arrays import Floats, Image
 from earcount.boxes import centres
-from earcount.labels import read_labels
+from earcount.labels.formats import read_labels
 from earcount.photo_files import read_photo
 from earcount_sim.layout import Layout
 from earcount_sim.view import View, sway

@@ -25,7 +25,7 @@ def convert(
 ) -> None:
     """Make an int8 TFLite model from a checkpoint, and check it against float."""
     with needs_extra("train"):
-        from earcount.labels import read_labels
+        from earcount.labels.formats import read_labels
         from earcount_convert import conversion
         from earcount_training.checkpoint import load_checkpoint
 

@@ -12,7 +12,7 @@ from earcount.detector.detector import Detector
 from earcount.detector.litert import LiteRtNetwork
 from earcount.detector.model_file import with_card
 from earcount.errors import InputError
-from earcount.labels import LabelledPhoto
+from earcount.labels.photo import LabelledPhoto
 from earcount_convert.export import int8_graph
 from earcount_training.checkpoint import Checkpoint
 from earcount_training.data import TrainingSet, load_training_set

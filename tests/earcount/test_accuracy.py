@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from earcount.labels import read_labels
+from earcount.labels.formats import read_labels
 from earcount.photo_count import count_photo
 from earcount.photo_files import Photo, read_photo
 from earcount_sim.flight import Flight

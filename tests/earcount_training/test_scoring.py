@@ -3,7 +3,7 @@ import pytest
 
 from earcount.boxes import Detections
 from earcount.errors import InputError
-from earcount.labels import read_labels
+from earcount.labels.formats import read_labels
 from earcount_training.scoring import match, score_photos, unbiased_min_score
 
 A, B, C = [0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]

@@ -9,6 +9,7 @@ from earcount.arrays import Image
 from earcount_sim.blur import smeared
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]
+_OPPONENTS = np.array([[1, 1, 1], [0, -1, 1], [-2, 1, 1]]) / np.sqrt([[3], [2], [6]])  # light, red and yellow, from BGR
 
 
 def _through(image: Image, curves: Image) -> Image:
@@ -34,9 +35,41 @@ def _shaded(image: Image, rng: np.random.Generator) -> Image:
     return cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
 
 
+def _flattened(image: Image, rng: np.random.Generator) -> Image:
+    """Ears are nearly always the brightest things in the training photos. Here they are not."""
+    size_wh = image.shape[1::-1]
+    grey = cv2.cvtColor(cv2.resize(image, None, fx=0.25, fy=0.25), cv2.COLOR_BGR2GRAY).astype(np.float32)
+    around = cv2.GaussianBlur(grey, (0, 0), rng.uniform(1, 3)) + 12
+    gain = cv2.resize((rng.uniform(80, 160) / around) ** np.float32(rng.uniform(0.5, 1.1)), size_wh)
+    return cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
+
+
+def _remixed(image: Image, rng: np.random.Generator) -> Image:
+    """Turn and stretch the colours about their mean, so that ears and leaves can trade them."""
+    turn, mix = rng.uniform(0, math.tau), np.eye(3)
+    mix[1:, 1:] = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
+    mix[1:, 1:] *= rng.uniform(0.2, 1.3)
+    mix[1:, 0] = rng.normal(0, 0.12, 2)
+    mix = _OPPONENTS.T @ mix @ _OPPONENTS
+    mean = np.array(cv2.mean(image)[:3])
+    return cv2.transform(image, np.column_stack([mix, mean - mix @ mean]))
+
+
+def recoloured(image: Image, rng: np.random.Generator) -> Image:
+    """Further from the training photos than `relit` goes."""
+    if rng.random() < 0.4:
+        image = _flattened(image, rng)
+    if rng.random() < 0.5:
+        image = _remixed(image, rng)
+    elif rng.random() < 0.5:
+        image = _ripened(image, rng)
+    if rng.random() < 0.3:  # harsh sun, which burns out the ears and blacks out the shade
+        mean = np.mean(cv2.mean(image)[:3]) / 255 + 0.02
+        image = _through(image, np.tile(rng.uniform(0.3, 0.55) * (_LEVELS / mean) ** rng.uniform(0.7, 1.3), 3))
+    return image
+
+
 def relit(image: Image, rng: np.random.Generator) -> Image:
-    if rng.random() < 0.15:
-        return image
     if rng.random() < 0.2:
         image = _ripened(image, rng)
     if rng.random() < 0.15:
@@ -67,6 +100,6 @@ def degraded(image: Image, rng: np.random.Generator) -> Image:
         jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
         image = cv2.resize(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), size_wh)
     elif rng.random() < 0.15:
-        noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(2, 9)
-        image = cv2.add(image, noise, dtype=cv2.CV_8U)
+        reach = int(rng.integers(3, 16))
+        image = cv2.add(image, rng.integers(-reach, reach + 1, image.shape, np.int8), dtype=cv2.CV_8U)
     return image

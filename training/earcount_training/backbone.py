@@ -1,5 +1,6 @@
-"""EfficientNet-B0 and its Lite0 form, with ImageNet weights."""
+"""EfficientNet and its Lite form, with ImageNet weights."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from keras import layers, ops
 from safetensors.numpy import load_file
+
+from earcount_training.recipe import Recipe
 
 Tensor = Any  # whatever the Keras back end uses
 
@@ -24,19 +27,28 @@ STAGES = (
 OUTPUT_STAGES = (2, 4, 6)  # strides 8, 16 and 32
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406]) * 255
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225]) * 255
+UNPENALIZED = 8.0
 
 
 @dataclass(frozen=True, slots=True)
 class Form:
     repository: str
-    activation: str
-    squeeze_and_excite: bool
-    batch_norm_epsilon: float
+    activation: str = "silu"
+    squeeze_and_excite: bool = True
+    batch_norm_epsilon: float = 1e-3
+    width: float = 1
+    depth: float = 1
+
+    def channels(self, of_b0: int) -> int:
+        nearest = int(of_b0 * self.width + 4) // 8 * 8
+        return nearest + 8 if nearest < 0.9 * of_b0 * self.width else nearest
 
 
 FORMS = {
-    "b0": Form("timm/tf_efficientnet_b0.ns_jft_in1k", "silu", True, 1e-3),
     "lite0": Form("timm/efficientnet_lite0.ra_in1k", "relu6", False, 1e-5),
+    "b0": Form("timm/tf_efficientnet_b0.ns_jft_in1k"),
+    "b1": Form("timm/tf_efficientnet_b1.ns_jft_in1k", depth=1.1),
+    "b3": Form("timm/tf_efficientnet_b3.ns_jft_in1k", width=1.2, depth=1.4),
 }
 
 
@@ -48,16 +60,16 @@ class FoldedConv(layers.Layer):  # type: ignore[misc]
 
     def __init__(self, filters: int | None, size: int, stride: int, activation: str | None, source: str) -> None:
         """`filters` is None for a depthwise convolution. `source` names its tensors in the ImageNet file."""
-        super().__init__(name=source.replace(".", "_"))  # PyTorch allows no dots
+        super().__init__(name=source.replace(".", "_"))
         self.source = source
         self.filters, self.size, self.stride = filters, size, stride
         self.activation = keras.activations.get(activation)
+        self.penalty = 0.0
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         channels = self.filters or input_shape[-1]
         shape = (self.size, self.size, input_shape[-1], self.filters or 1)
-        # On a CPU the gradients of the few 5x5 kernels would take a third of each step, so they stay as loaded.
-        self.kernel = self.add_weight(shape=shape, initializer="he_normal", name="kernel", trainable=self.size < 5)
+        self.kernel = self.add_weight(shape=shape, initializer="he_normal", name="kernel")
         self.bias = self.add_weight(shape=(channels,), initializer="zeros", name="bias")
         self.gain = self.add_weight(shape=(channels,), initializer="ones", name="gain", trainable=False)
 
@@ -66,7 +78,11 @@ class FoldedConv(layers.Layer):  # type: ignore[misc]
             x = ops.conv(x, self.kernel * self.gain, self.stride, "same")
         else:
             x = ops.depthwise_conv(x, self.kernel * self.gain[:, None], self.stride, "same")
-        return self.activation(ops.add(x, self.bias))
+        x = ops.add(x, self.bias)
+        if self.penalty:  # The root keeps up the pressure as outliers grow rare, and they set int8's range.
+            excess = ops.cast(ops.relu(ops.abs(x) - UNPENALIZED), "float32")
+            self.add_loss(self.penalty * ops.sqrt(ops.mean(ops.square(excess)) + 1e-10))
+        return self.activation(x)
 
 
 def _mbconv(x: Tensor, form: Form, name: str, size: int, stride: int, expansion: int, filters: int) -> Tensor:
@@ -86,36 +102,49 @@ def _mbconv(x: Tensor, form: Form, name: str, size: int, stride: int, expansion:
     return x + y if stride == 1 and channels == filters else y
 
 
-def backbone(rgb: Tensor, form: Form) -> list[Tensor]:
-    """Features at strides 8, 16 and 32 of an image with values from 0 to 255.
+def centred(rgb: Tensor) -> Tensor:
+    """From 0 to 255, to the backbone's input."""
+    return rgb / 128 - 1
 
-    Both forms pad as TensorFlow does. For weights trained with symmetric padding that only shifts the grid.
+
+def backbone(x: Tensor, form: Form) -> list[Tensor]:
+    """Features at strides 8, 16 and 32 of a `centred` RGB image.
+
+    Every form pads as TensorFlow does. For weights trained with symmetric padding that only shifts the grid.
     """
-    x = layers.Rescaling(1 / 128, -1)(rgb)
-    x = FoldedConv(32, 3, 2, form.activation, "conv_stem-bn1")(x)
+    x = FoldedConv(form.channels(32), 3, 2, form.activation, "conv_stem-bn1")(x)
     features = []
     for stage, (size, stride, expansion, filters, repeats) in enumerate(STAGES):
-        for block in range(repeats):
-            x = _mbconv(x, form, f"blocks.{stage}.{block}", size, 1 if block else stride, expansion, filters)
+        for block in range(math.ceil(repeats * form.depth)):
+            name = f"blocks.{stage}.{block}"
+            x = _mbconv(x, form, name, size, 1 if block else stride, expansion, form.channels(filters))
         if stage in OUTPUT_STAGES:
             features.append(x)
     return features
 
 
-def freeze(network: keras.Model, stages: int) -> None:
-    """Stop the stem and the first `stages` stages from learning."""
+def _convolutions(network: keras.Model) -> list[FoldedConv]:
+    return [layer for layer in network.layers if isinstance(layer, FoldedConv)]
+
+
+def restrain(network: keras.Model, recipe: Recipe) -> None:
+    """Freeze what the recipe freezes, and penalize large values in the rest."""
+    stages = recipe.frozen_stages
     prefixes = ("conv_stem", *(f"blocks_{stage}_" for stage in range(stages))) if stages else ()
-    for layer in network.layers:
+    for layer in _convolutions(network):
         if layer.name.startswith(prefixes):
             layer.trainable = False
-
-
-def load_imagenet(network: keras.Model, form: Form, learning_rate_share: float) -> None:
-    """Adam's steps have a fixed size, so a kernel stored larger, with a smaller gain, learns more slowly."""
-    tensors = load_file(hf_hub_download(form.repository, "model.safetensors"))
-    for layer in network.layers:
-        if not isinstance(layer, FoldedConv):
             continue
+        layer.kernel.trainable = layer.size < 5 or not recipe.frozen_5x5
+        layer.penalty = recipe.activation_penalty
+
+
+def load_imagenet(network: keras.Model, recipe: Recipe) -> None:
+    """A kernel that is stored larger, with a smaller gain, learns more slowly: so one rate serves all the layers."""
+    form = FORMS[recipe.backbone]
+    shrink = (recipe.backbone_learning_rate / recipe.learning_rate) ** (1 if recipe.optimizer == "adamw" else 0.5)
+    tensors = load_file(hf_hub_download(form.repository, "model.safetensors"))
+    for layer in _convolutions(network):
         conv, _, norm = layer.source.partition("-")
         kernel = tensors[f"{conv}.weight"].transpose((2, 3, 1, 0) if layer.filters else (2, 3, 0, 1))
         if norm:
@@ -128,6 +157,6 @@ def load_imagenet(network: keras.Model, form: Form, learning_rate_share: float) 
         if conv == "conv_stem":  # takes over ImageNet's normalization, so that the input has one scale
             bias = bias + gain * np.einsum("hwio,i->o", kernel, (128 - IMAGENET_MEAN) / IMAGENET_DEVIATION)
             kernel = kernel * (128 / IMAGENET_DEVIATION)[:, None]
-        layer.kernel.assign(kernel / learning_rate_share)
-        layer.gain.assign(gain * learning_rate_share)
+        layer.kernel.assign(kernel.astype(np.float32) / shrink)
+        layer.gain.assign(gain * shrink)
         layer.bias.assign(bias)

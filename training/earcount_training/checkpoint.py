@@ -1,8 +1,9 @@
 """Weights on disk: one NumPy archive that also holds its recipe, and is replaced whole or not at all."""
 
+import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,6 +15,15 @@ from earcount.errors import InputError
 from earcount_training.recipe import Recipe
 
 Values = dict[str, Floats]  # by the variable's path, as Keras's order of weights changes with the graph
+PARTS = ("weights", "optimizer", "average")
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    step: int
+    steps: int
+    loss: float  # the mean since the last report
+    validation_loss: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +31,13 @@ class Checkpoint:
     recipe: Recipe
     step: int
     weights: Values
-    optimizer: Values  # empty in a finished model
+    optimizer: Values = field(default_factory=dict)  # this and the average are empty in a finished model
+    average: Values = field(default_factory=dict)
+    history: tuple[Progress, ...] = ()
 
 
 def values(variables: Iterable[Any]) -> Values:
-    return {variable.path: np.asarray(variable.numpy()) for variable in variables}
+    return {variable.path: np.array(variable.numpy()) for variable in variables}
 
 
 def assign(variables: Iterable[Any], saved: Values) -> None:
@@ -34,9 +46,12 @@ def assign(variables: Iterable[Any], saved: Values) -> None:
 
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
-    fields: dict[str, Any] = {"recipe": checkpoint.recipe.model_dump_json(), "step": checkpoint.step}
-    fields |= {f"weights:{name}": value for name, value in checkpoint.weights.items()}
-    fields |= {f"optimizer:{name}": value for name, value in checkpoint.optimizer.items()}
+    fields: dict[str, Any] = {
+        "recipe": checkpoint.recipe.model_dump_json(),
+        "step": checkpoint.step,
+        "history": json.dumps(list(map(astuple, checkpoint.history))).encode(),
+    }
+    fields |= {f"{part}:{name}": value for part in PARTS for name, value in getattr(checkpoint, part).items()}
     partial = path.with_suffix(".partial")
     with partial.open("wb") as file:
         np.savez(file, **fields)
@@ -48,13 +63,13 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 def load_checkpoint(path: Path) -> Checkpoint:
     try:
         with np.load(path) as archive:
-            weights, optimizer = (
-                {name.removeprefix(part): archive[name] for name in archive if name.startswith(part)}
-                for part in ("weights:", "optimizer:")
+            weights, optimizer, average = (
+                {name.partition(":")[2]: archive[name] for name in archive if name.startswith(f"{part}:")}
+                for part in PARTS
             )
-            return Checkpoint(
-                Recipe.model_validate_json(str(archive["recipe"])), int(archive["step"]), weights, optimizer
-            )
+            history = tuple(Progress(*row) for row in json.loads(archive["history"].item()))
+            recipe = Recipe.model_validate_json(str(archive["recipe"]))
+            return Checkpoint(recipe, int(archive["step"]), weights, optimizer, average, history)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:

@@ -69,7 +69,7 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score a model or a checkpoint on labelled photos, per site and overall."""
-    from earcount.labels import read_labels
+    from earcount.labels.formats import read_labels
     from earcount_training.evaluate import load_any_detector, match_photos
     from earcount_training.scoring import Matched, score_photos
 

@@ -4,7 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -13,16 +14,21 @@ import numpy as np
 from earcount.arrays import Floats, Image
 from earcount.boxes import sizes
 from earcount.errors import InputError
-from earcount.labels import read_labels
+from earcount.kmeans_cnn.regions import CLASSES
+from earcount.labels.formats import read_labels
 from earcount.photo_files import find_photos, read_photo
 from earcount_sim.canopy import Canopy
 from earcount_sim.view import View
+from earcount_training.masks import CutEar, boxes_from_mask, cut_ears
 from earcount_training.recipe import Recipe, Source
 
-CACHED_PHOTOS = 2000
+CACHE_MB = 1500
 FEW_EARS = 5  # too few to take a photo's scale from
 DRAWN_PX = 1024
-MASKED_EAR_PX = (35, 90)  # a few blobs are a poor guide to the scale, so it is held to this range
+MASKED_EAR_PX = (35, 130)  # a few blobs are a poor guide to the scale, so it is held to this range
+MAX_CUT_EARS = 2000
+
+Read = Callable[[Path], Image]
 
 
 def _no_boxes() -> Floats:
@@ -36,23 +42,41 @@ class Example:
     ear_px: float | None = None  # None where there is no ear to tell the scale by
     xyxy: Floats = field(default_factory=_no_boxes)
     unsure_xyxy: Floats = field(default_factory=_no_boxes)  # ears that cannot be told apart: neither right nor wrong
+    labelled: bool = True
+    mask: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class TrainingSet:
     examples: list[Example]
     cumulative_chance: Floats
+    cut_ears: list[CutEar] = field(default_factory=list)
 
     def draw(self, rng: np.random.Generator) -> Example:
         return self.examples[int(np.searchsorted(self.cumulative_chance, rng.random() * self.cumulative_chance[-1]))]
 
 
-@lru_cache(CACHED_PHOTOS)
-def _cached_photo(path: Path) -> Image:
-    return read_photo(path).bgr
+class PhotoCache:
+    """Keeps the photos that come first. Draws are random, so no other choice would be hit more often."""
+
+    def __init__(self, megabytes: int) -> None:
+        self._room, self._kept = megabytes * 10**6, dict[Path, Image]()
+
+    def read(self, path: Path) -> Image:
+        if path in self._kept:
+            return self._kept[path]
+        bgr = read_photo(path).bgr
+        if bgr.nbytes <= self._room:
+            self._kept[path], self._room = bgr, self._room - bgr.nbytes
+        return bgr
 
 
-def _with_boxes(folder: Path) -> list[Example]:
+def _site(path: Path) -> str:
+    """Of a photo without a table of labels: its name up to the first underscore."""
+    return path.stem.partition("_")[0] if "_" in path.stem else path.parent.name
+
+
+def _with_boxes(folder: Path, read: Read) -> list[Example]:
     photos = read_labels(folder)
     every_size = np.concatenate([sizes(photo.xyxy) for photo in photos])
     if not len(every_size):
@@ -61,67 +85,79 @@ def _with_boxes(folder: Path) -> list[Example]:
     examples = []
     for photo in photos:
         own_px = float(np.median(sizes(photo.xyxy))) if len(photo.xyxy) >= FEW_EARS else usual_px
-        examples.append(Example(partial(_cached_photo, photo.path), photo.site, own_px, photo.xyxy))
+        examples.append(Example(partial(read, photo.path), photo.site, own_px, photo.xyxy))
     return examples
 
 
-def boxes_from_mask(mask: Image) -> tuple[Floats, Floats]:
-    """Boxes of the blobs that are shaped like one ear, and of the rest: clumps and scraps."""
-    blobs = [blob for blob in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0] if len(blob) > 8]
-    if not blobs:
-        return _no_boxes(), _no_boxes()
-    xyxy = np.array([cv2.boundingRect(blob) for blob in blobs], np.float32)
-    xyxy[:, 2:] += xyxy[:, :2]
-    area = np.array([cv2.contourArea(blob) for blob in blobs])
-    solid = area > 0.74 * np.array([cv2.contourArea(cv2.convexHull(blob)) for blob in blobs])
-    width = np.array([min(cv2.minAreaRect(blob)[1]) for blob in blobs])
-    if not solid.any():
-        return _no_boxes(), xyxy
-    usual_area, usual_width = (np.percentile(values[solid], 65) for values in (area, width))
-    single = solid & (area > 0.3 * usual_area) & (width < 1.5 * usual_width)
-    return xyxy[single], xyxy[~single]
+def _read_mask(path: Path) -> Image:
+    return cv2.cvtColor(read_photo(path).bgr, cv2.COLOR_BGR2GRAY)
 
 
-def _with_masks(folder: Path, masks: Path) -> list[Example]:
+def _with_masks(folder: Path, masks: Path, read: Read) -> list[Example]:
     examples = []
     for path in find_photos(folder):
-        xyxy, unsure = boxes_from_mask(read_photo(masks / f"{path.stem}.png").bgr.max(axis=2))
+        xyxy, unsure = boxes_from_mask(_read_mask(mask := masks / f"{path.stem}.png"))
         ear_px = float(np.median(sizes(xyxy)).clip(*MASKED_EAR_PX)) if len(xyxy) else None
-        site = "ears" if len(xyxy) + len(unsure) else "no ears"
-        examples.append(Example(partial(_cached_photo, path), site, ear_px, xyxy, unsure))
+        examples.append(Example(partial(read, path), _site(path), ear_px, xyxy, unsure, mask=mask))
     return examples
 
 
 def _drawn(photos: int) -> list[Example]:
     """Seeds start at 1000, apart from those of the demo and the benchmarks."""
     examples = []
-    for seed in range(1000, 1000 + photos):
-        canopy = Canopy(np.array([[-0.4, -0.4], [0.4, 0.4]]), seed, (np.random.default_rng(seed).uniform(300, 800),))
-        view = View(0, 0, 0, 1.8, 3600, (DRAWN_PX, DRAWN_PX))
-        xyxy = canopy.boxes(view).astype(np.float32)
-        examples.append(Example(cache(partial(canopy.render, view)), "drawn", float(np.median(sizes(xyxy))), xyxy))
+    for seed in range(1000, 1000 + math.ceil(photos / 4)):
+        canopy = Canopy(np.array([[-0.6, -0.6], [0.6, 0.6]]), seed, (np.random.default_rng(seed).uniform(300, 800),))
+        for east_m, north_m in list(product((-0.26, 0.26), repeat=2))[: photos - len(examples)]:
+            view = View(east_m, north_m, 0, 1.8, 3600, (DRAWN_PX, DRAWN_PX))
+            xyxy = canopy.boxes(view).astype(np.float32)
+            load = partial(np.asarray, canopy.render(view))
+            examples.append(Example(load, "drawn", float(np.median(sizes(xyxy))), xyxy))
     return examples
 
 
-def _examples(source: Source, data: Path) -> list[Example]:
+def _class_of(path: Path) -> str:
+    name = path.parent.name.lower()
+    if (name := {str(ears): word for ears, word in enumerate(CLASSES)}.get(name, name)) not in CLASSES:
+        raise InputError(f"{path}: put each crop in a folder named {', '.join(CLASSES)}, or 0 to 3.")
+    return name
+
+
+def _examples(source: Source, data: Path, read: Read) -> list[Example]:
+    folder = data / source.folder
     match source.kind:
         case "boxes":
-            return _with_boxes(data / source.folder)
+            return _with_boxes(folder, read)
         case "masks":
-            return _with_masks(data / source.folder, data / source.masks)
+            return _with_masks(folder, data / source.masks, read)
+        case "unlabelled":
+            return [Example(partial(read, path), _site(path), labelled=False) for path in find_photos(folder)]
         case "no_ears":
-            return [Example(partial(_cached_photo, path), "no_ears") for path in find_photos(data / source.folder)]
+            return [Example(partial(read, path), "no_ears") for path in find_photos(folder)]
         case "drawn":
             return _drawn(source.photos)
+        case "classes":
+            return [Example(partial(read, path), _class_of(path)) for path in find_photos(folder)]
 
 
-def load_training_set(recipe: Recipe, data: Path) -> TrainingSet:
+def load_training_set(recipe: Recipe, data: Path, cache_mb: int = CACHE_MB) -> TrainingSet:
     """Within a source, each site is drawn in proportion to the square root of its size."""
-    examples, chances = [], []
+    read, examples, chances, sites = PhotoCache(cache_mb).read, [], [], set()
     for source in recipe.sources:
-        found = _examples(source, data)
+        found = _examples(source, data, read)
         site_sizes = Counter(example.site for example in found)
+        sites |= site_sizes.keys()
+        found = [example for example in found if example.site not in recipe.leave_out]
         weights = np.array([1 / math.sqrt(site_sizes[example.site]) for example in found])
         examples += found
-        chances.append(weights / weights.sum() * source.share)
-    return TrainingSet(examples, np.cumsum(np.concatenate(chances)))
+        chances.append(weights / (weights.sum() or 1) * source.share)
+    if unknown := set(recipe.leave_out) - sites:
+        raise InputError(f"No site {', '.join(sorted(unknown))} to leave out. There are: {', '.join(sorted(sites))}.")
+    if not examples:
+        raise InputError("Every site is left out, so nothing remains to train on.")
+    ears: list[CutEar] = []
+    for example in examples if recipe.augment.paste else ():
+        if example.mask and example.ear_px and len(ears) < MAX_CUT_EARS:
+            ears += cut_ears(example.load(), _read_mask(example.mask), 1.3 * recipe.ear_px / example.ear_px)
+    if recipe.augment.paste and not ears:
+        raise InputError("Pasting needs a source of the kind `masks` that shows single ears.")
+    return TrainingSet(examples, np.cumsum(np.concatenate(chances)), ears)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from earcount.detector.detector import Detector, load_detector
 from earcount.detector.scale import detect_at_any_scale
-from earcount.labels import LabelledPhoto
+from earcount.labels.photo import LabelledPhoto
 from earcount.photo_files import read_photo
 from earcount_training.scoring import Matched, match
 

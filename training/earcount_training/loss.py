@@ -1,32 +1,24 @@
-"""Task-aligned assignment (Feng et al. 2021), binary cross-entropy and GIoU."""
+"""Task-aligned assignment (Feng et al. 2021), binary cross-entropy and GIoU; and the same terms against a teacher."""
 
 from keras import ops
 
 from earcount.detector.tiles import STRIDE_PX
 from earcount_training.backbone import Tensor
-from earcount_training.samples import EAR, UNSURE
+from earcount_training.overlap import Box, giou, iou_and_union
+from earcount_training.targets import EAR, UNSURE
 
 CELLS_PER_EAR = 7
 BOX_WEIGHT = 4
-TINY = 1e-9
-
-Box = list[Tensor]  # x1, y1, x2 and y2 apart, so that they broadcast
 
 
-def _area(box: Box) -> Tensor:
-    return ops.relu(box[2] - box[0]) * ops.relu(box[3] - box[1])
-
-
-def _iou_and_union(a: Box, b: Box) -> tuple[Tensor, Tensor]:
-    shared = _area([*map(ops.maximum, a[:2], b[:2]), *map(ops.minimum, a[2:], b[2:])])
-    union = _area(a) + _area(b) - shared + TINY
-    return shared / union, union
-
-
-def _giou(a: Box, b: Box) -> Tensor:
-    iou, union = _iou_and_union(a, b)
-    hull = _area([*map(ops.minimum, a[:2], b[:2]), *map(ops.maximum, a[2:], b[2:])]) + TINY
-    return iou - (hull - union) / hull
+def _cells(outputs: list[Tensor]) -> tuple[Tensor, Tensor, Tensor, Box]:
+    """Each cell's x, y, logit and box."""
+    rows, columns = outputs[0].shape[1:3]
+    cell = ops.arange(rows * columns)
+    x, y = ((ops.cast(index, "float32") + 0.5) * STRIDE_PX for index in (cell % columns, cell // columns))
+    sides = ops.unstack(ops.reshape(outputs[1], (-1, rows * columns, 4)), axis=-1)
+    left, top, right, bottom = (ops.exp(ops.minimum(side, 5.0)) * STRIDE_PX for side in sides)
+    return x, y, ops.reshape(outputs[0], (-1, rows * columns)), [x - left, y - top, x + right, y + bottom]
 
 
 def _assign(score: Tensor, iou: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,26 +32,27 @@ def _assign(score: Tensor, iou: Tensor) -> tuple[Tensor, Tensor]:
     return chosen, ops.max(alignment * (best_iou / (ops.max(alignment, axis=2, keepdims=True) + 1e-20)), axis=1)
 
 
-def detection_loss(targets: Tensor, outputs: Tensor) -> Tensor:
-    """`targets` is batch x boxes x 5, as `samples.batch` gives; `outputs` is the network's."""
-    rows, columns = ops.shape(outputs)[1:3]
-    cell = ops.arange(rows * columns)
-    x, y = ((ops.cast(index, "float32") + 0.5) * STRIDE_PX for index in (cell % columns, cell // columns))
-    logit, *sides = ops.unstack(ops.reshape(outputs, (-1, rows * columns, 5)), axis=-1)
-    left, top, right, bottom = (ops.exp(ops.minimum(side, 5.0)) * STRIDE_PX for side in sides)
-    predicted = [x - left, y - top, x + right, y + bottom]
+def _against(wanted: Tensor, true: Box, logit: Tensor, predicted: Box, judged: Tensor) -> Tensor:
+    score_loss = ops.sum(judged * ops.binary_crossentropy(wanted, logit, from_logits=True))
+    return (score_loss + BOX_WEIGHT * ops.sum(wanted * (1 - giou(predicted, true)))) / ops.maximum(ops.sum(wanted), 1.0)
 
+
+def detection_loss(targets: Tensor, outputs: list[Tensor]) -> Tensor:
+    """`targets` is batch x boxes x 5; `outputs` is the network's."""
+    x, y, logit, predicted = _cells(outputs)
     *true, kind = ops.split(targets, 5, axis=-1)
     reach = 2  # pixels, so that a narrow box still holds a cell
     inside = (x > true[0] - reach) & (y > true[1] - reach) & (x < true[2] + reach) & (y < true[3] + reach)
-    iou, _ = _iou_and_union([ops.stop_gradient(side)[:, None] for side in predicted], true)
+    iou, _ = iou_and_union([ops.stop_gradient(side)[:, None] for side in predicted], true)
     chosen, wanted = _assign(
         ops.stop_gradient(ops.sigmoid(logit))[:, None], ops.where(inside & (kind == EAR), iou, 0.0)
     )
-
     judged = ops.cast((wanted > 0) | ops.logical_not(ops.any(inside & (kind == UNSURE), axis=1)), "float32")
-    score_loss = ops.sum(judged * ops.binary_crossentropy(wanted, logit, from_logits=True))
-    assigned = ops.matmul(ops.transpose(chosen, (0, 2, 1)), targets[..., :4])
-    assigned = assigned / ops.maximum(ops.sum(chosen, axis=1), 1.0)[..., None]
-    box_loss = ops.sum(wanted * (1 - _giou(predicted, ops.unstack(assigned, axis=-1))))
-    return (score_loss + BOX_WEIGHT * box_loss) / ops.maximum(ops.sum(wanted), 1.0)
+    assigned = ops.take_along_axis(targets[..., :4], ops.argmax(chosen, axis=1)[..., None], axis=1)
+    return _against(wanted, ops.unstack(assigned, axis=-1), logit, predicted, judged)
+
+
+def teaching_loss(taught: list[Tensor], outputs: list[Tensor]) -> Tensor:
+    """The teacher's score and box are the target in every cell, so it needs no labels."""
+    teacher_logit, teacher_box = _cells([ops.stop_gradient(output) for output in taught])[2:]
+    return _against(ops.sigmoid(teacher_logit), teacher_box, *_cells(outputs)[2:], 1.0)

@@ -1,4 +1,4 @@
-"""Crops at the network's scale, with their boxes. A step's batch depends on the seed and the step alone."""
+"""Pictures at the network's scale, with what it should say about them."""
 
 import math
 
@@ -7,65 +7,125 @@ import numpy as np
 
 from earcount.arrays import Floats, Image
 from earcount.boxes import areas, clipped
-from earcount.detector.detector import PADDING_GREY
-from earcount_training.augment import degraded, relit
+from earcount.detector.detector import PADDING_GREY, resized
+from earcount_training.augment import degraded, recoloured, relit
+from earcount_training.clutter import with_awns, with_pasted_ears
+from earcount_training.cutouts import CUTOUTS
 from earcount_training.data import Example, TrainingSet
 from earcount_training.recipe import Recipe
+from earcount_training.targets import EAR, UNSURE, all_unsure, ears_of
 
-EAR, UNSURE = 1, -1  # the fifth column of a target; 0 is padding
 MIN_VISIBLE_SHARE = 0.3
 MIN_SIDE_PX = 4
+MIN_PIECE_PX = 56  # of a mosaic; a narrower strip stays grey, as padding is
+ROWS_PER_MEGAPIXEL = 1000
+UNKNOWN_EAR_PX = (45, 130)  # in a photo without labels
+
+Labelled = tuple[Image, Floats]
 
 
-def _zoom(example: Example, photo_px: int, recipe: Recipe, rng: np.random.Generator) -> float:
+def _zoom(example: Example, recipe: Recipe, rng: np.random.Generator) -> float:
     """Mostly near the network's scale, but now and then far off it, so that box sizes can tell a photo's scale."""
-    if example.ear_px is None:
-        return recipe.crop_px / photo_px * math.exp(rng.uniform(-0.3, 1.4))
+    if example.ear_px is None and example.labelled:
+        return math.exp(rng.uniform(-1, 0.7))
+    ear_px = example.ear_px or math.exp(rng.uniform(*np.log(UNKNOWN_EAR_PX)))
     spread = rng.uniform(-0.9, 1.3) if rng.random() < 0.12 else rng.normal(0, 0.22)
-    return min(recipe.ear_px / example.ear_px * math.exp(spread), 3)
+    return min(recipe.ear_px / ear_px * math.exp(spread), 3)
 
 
-def _crop(example: Example, size_wh: tuple[int, int], recipe: Recipe, rng: np.random.Generator) -> tuple[Image, Floats]:
-    photo = example.load()
-    photo_wh = np.array(photo.shape[1::-1])
-    zoom = _zoom(example, photo_wh.min(), recipe, rng) * np.exp(rng.normal(0, 0.06) * np.array([1, -1]))
-    cut_wh = np.clip(np.divide(size_wh, zoom).round().astype(int), 1, photo_wh)
-    left, top = rng.integers(0, photo_wh - cut_wh + 1)
-    width, height = np.clip((cut_wh * zoom).round().astype(int), 1, size_wh).tolist()
-    smoothing = cv2.INTER_AREA if zoom[0] < 0.5 or (zoom[0] < 1 and rng.random() < 0.5) else cv2.INTER_LINEAR
-    image = cv2.resize(photo[top : top + cut_wh[1], left : left + cut_wh[0]], (width, height), interpolation=smoothing)
-
-    whole = (np.concatenate([example.xyxy, example.unsure_xyxy]) - (left, top) * 2) * np.tile(
-        (width, height) / cut_wh, 2
-    )
+def _framed(example: Example, image: Image, window_xywh: tuple[int, ...]) -> Labelled:
+    """`image` shows that window of the example."""
+    if not example.labelled:
+        return image, all_unsure(image)
+    (height, width), (left, top, *cut_wh) = image.shape[:2], window_xywh
+    whole = np.concatenate([example.xyxy, example.unsure_xyxy]) - (left, top) * 2
+    whole = whole * np.tile(np.divide((width, height), cut_wh), 2)
     xyxy = clipped(whole, (0, 0, width, height))
     plain = (areas(xyxy) >= MIN_VISIBLE_SHARE * areas(whole)) & ((xyxy[:, 2:] - xyxy[:, :2]).min(axis=1) >= MIN_SIDE_PX)
     kind = np.where(plain & (np.arange(len(xyxy)) < len(example.xyxy)), EAR, UNSURE)
-    padding = ((0, size_wh[1] - height), (0, size_wh[0] - width), (0, 0))
-    image = np.pad(relit(image, rng), padding, constant_values=PADDING_GREY)
     return image, np.column_stack([xyxy, kind])[areas(xyxy) > 0]
 
 
-def sample(training_set: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> tuple[Image, Floats]:
-    """One BGR crop, sometimes of two photos side by side, and its rows of x1, y1, x2, y2 and kind."""
+def _crop(example: Example, largest_wh: tuple[int, int], recipe: Recipe, rng: np.random.Generator) -> Labelled:
+    photo = example.load()
+    photo_wh = np.array(photo.shape[1::-1])
+    if recipe.whole_photos:
+        return _framed(example, resized(photo, largest_wh), (0, 0, *photo_wh))
+    zoom = _zoom(example, recipe, rng) * np.exp(rng.normal(0, 0.07) * np.array([1, -1]))
+    cut_wh = np.clip(np.divide(largest_wh, zoom).round().astype(int), 1, photo_wh)
+    left, top = rng.integers(0, photo_wh - cut_wh + 1)
+    width, height = np.clip((cut_wh * zoom).round().astype(int), 1, largest_wh).tolist()
+    image = resized(photo[top : top + cut_wh[1], left : left + cut_wh[0]], (width, height))
+    return _framed(example, image, (left, top, *cut_wh))
+
+
+def _piece(photos: TrainingSet, largest_wh: tuple[int, int], recipe: Recipe, rng: np.random.Generator) -> Labelled:
+    image, targets = _crop(photos.draw(rng), largest_wh, recipe, rng)
+    shares = recipe.augment
+    if rng.random() < shares.paste:
+        image, targets = with_pasted_ears(image, targets, photos.cut_ears, rng)
+    if rng.random() < shares.awns:
+        image = with_awns(image, targets, rng)
+    if rng.random() < shares.colour:
+        image = recoloured(image, rng)
+    return relit(image, rng) if rng.random() < shares.light else image, targets
+
+
+def _mosaic(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> Labelled:
+    """Where a photo does not fill the square, others fill the rest."""
     side = recipe.crop_px
-    seam = int(side * rng.uniform(0.3, 0.7)) if rng.random() < 0.3 else side
-    image, targets = _crop(training_set.draw(rng), (seam, side), recipe, rng)
-    if seam < side:
-        other, other_targets = _crop(training_set.draw(rng), (side - seam, side), recipe, rng)
-        image, targets = np.hstack([image, other]), np.vstack([targets, other_targets + (seam, 0, seam, 0, 0)])
-    for _ in range(rng.integers(4)):
-        image = cv2.rotate(image, cv2.ROTATE_90_CLOCKWISE)
-        targets = targets[:, [3, 0, 1, 2, 4]] * (-1, 1, -1, 1, 1) + (side, 0, side, 0, 0)
+    canvas, rows = np.full((side, side, 3), PADDING_GREY, np.uint8), []
+    seam = int(side * rng.uniform(0.3, 0.7)) if rng.random() < recipe.augment.mosaic else side
+    empty = [(0, 0, seam, side), (seam, 0, side, side)]
+    while empty:
+        left, top, right, bottom = empty.pop()
+        if min(right - left, bottom - top) >= min(MIN_PIECE_PX, side // 4):
+            image, targets = _piece(photos, (right - left, bottom - top), recipe, rng)
+            x, y = left + image.shape[1], top + image.shape[0]
+            canvas[top:y, left:x] = image
+            rows.append(targets + (left, top, left, top, 0))
+            empty += [(x, top, right, bottom), (left, y, x, bottom)]
+    return canvas, np.vstack(rows)
+
+
+def _flipped(image: Image, targets: Floats, rng: np.random.Generator) -> Labelled:
+    side = len(image)
+    if rng.random() < 0.5:
+        image, targets = cv2.flip(image, 0), targets[:, [0, 3, 2, 1, 4]] * (1, -1, 1, -1, 1) + (0, side, 0, side, 0)
+    if rng.random() < 0.5:
+        image, targets = cv2.flip(image, 1), targets[:, [2, 1, 0, 3, 4]] * (-1, 1, -1, 1, 1) + (side, 0, side, 0, 0)
     if rng.random() < 0.5:
         image, targets = cv2.transpose(image), targets[:, [1, 0, 3, 2, 4]]
-    return degraded(image, rng), targets
+    return image, targets
 
 
-def batch(training_set: TrainingSet, recipe: Recipe, step: int) -> tuple[Floats, Floats]:
-    rng = np.random.default_rng([recipe.seed, step])
-    samples = [sample(training_set, recipe, rng) for _ in range(recipe.batch)]
-    rows = 16 * (1 + max(len(targets) for _, targets in samples) // 16)
-    rgb = np.stack([cv2.cvtColor(image, cv2.COLOR_BGR2RGB) for image, _ in samples])
-    padded = np.stack([np.pad(targets, ((0, rows - len(targets)), (0, 0))) for _, targets in samples])
-    return rgb.astype(np.float32), padded.astype(np.float32)
+def augmented(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> Labelled:
+    shares, side = recipe.augment, recipe.crop_px
+    image, targets = _flipped(*_mosaic(photos, recipe, rng), rng)
+    if rng.random() < shares.mixup:
+        (other, more), share = _flipped(*_mosaic(photos, recipe, rng), rng), rng.uniform(0.4, 0.6)
+        image, targets = cv2.addWeighted(image, share, other, 1 - share, 0), np.vstack([targets, more])
+    if rng.random() < shares.turn:
+        turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(10, 80), rng.uniform(1, 1.15))
+        image, targets = cv2.warpAffine(image, turn, (side, side), borderValue=(PADDING_GREY,) * 3), all_unsure(image)
+    if recipe.cutout != "none" and rng.random() < shares.erase:
+        image = CUTOUTS[recipe.cutout](image, ears_of(targets), rng)
+    return degraded(image, rng) if rng.random() < shares.quality else image, targets
+
+
+def detector_sample(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> Labelled:
+    """A BGR square, and a fixed number of rows. If the ears outnumber them, those lowest down are not judged."""
+    image, targets = augmented(photos, recipe, rng)
+    rows = max(round(ROWS_PER_MEGAPIXEL * recipe.crop_px**2 / 1e6), 32)
+    if len(targets) > rows:
+        targets = targets[np.argsort(targets[:, 1])]
+        targets[rows - 1] = 0, targets[rows - 1, 1], recipe.crop_px, recipe.crop_px, UNSURE
+    return image, np.pad(targets[:rows], ((0, max(rows - len(targets), 0)), (0, 0)))
+
+
+def wheat_or_not_sample(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> Labelled:
+    """A BGR square of one photo, and 1 if that is of wheat."""
+    example, side = photos.draw(rng), recipe.crop_px
+    image = resized(_crop(example, (side, side), recipe, rng)[0], (side, side))
+    image = _flipped(relit(image, rng), np.zeros((0, 5)), rng)[0]
+    return degraded(image, rng), np.array(example.site != "no_ears")

@@ -1,88 +1,160 @@
 """The training loop."""
 
+import math
+import statistics
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Protocol, SupportsFloat
 
 import keras
 import numpy as np
 
+from earcount.arrays import Floats, Image
 from earcount.errors import InputError
-from earcount_training.backbone import FORMS, freeze, load_imagenet
-from earcount_training.checkpoint import Checkpoint, assign, load_checkpoint, save_checkpoint, values
-from earcount_training.data import load_training_set
-from earcount_training.loss import detection_loss
-from earcount_training.network import build_network
-from earcount_training.recipe import Recipe
-from earcount_training.samples import batch
+from earcount_training.batches import Part, batches
+from earcount_training.checkpoint import Checkpoint, Progress, assign, load_checkpoint, save_checkpoint, values
+from earcount_training.data import CACHE_MB, load_training_set
+from earcount_training.objective import Objective, set_first_weights
+from earcount_training.recipe import Augment, Recipe
+from earcount_training.schedule import Schedule
 
 STATE_FILE = "state.npz"
 MODEL_FILE = "model.npz"
-SAVE_EVERY_S = 60
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
-    step: int
-    loss: float
+class Machine:
+    """How a run uses this computer. It can change between a stop and a resumption."""
+
+    workers: int = 0
+    cache_mb: int = CACHE_MB
+    bfloat16: bool = False
+    report_every_steps: int = 25
+    save_every_s: float = 60
 
 
-def learning_rate(recipe: Recipe, step: int) -> float:
-    remaining = (recipe.steps - step) / (recipe.steps * recipe.decay_share)
-    return recipe.learning_rate * min((step + 1) / recipe.warmup_steps, 1, remaining)
+USUAL_MACHINE = Machine()
 
 
-def _compiled(recipe: Recipe) -> keras.Model:
-    keras.utils.set_random_seed(recipe.seed)
-    network = build_network(recipe.backbone)
-    freeze(network, recipe.frozen_stages)
-    optimizer = keras.optimizers.AdamW(weight_decay=recipe.weight_decay, global_clipnorm=10, name="adamw")
-    undecayed = [
-        v for v in network.trainable_variables if len(v.shape) == 1 or v.path.startswith(("blocks", "conv_stem"))
-    ]
-    optimizer.exclude_from_weight_decay(undecayed)
-    network.compile(optimizer, detection_loss, jit_compile=False)  # XLA is five times slower on a CPU
+class Steps(Protocol):
+    part: Part
+
+    def scope(self) -> AbstractContextManager[object]:
+        """Variables are made inside it."""
+
+    def begin(self, objective: keras.Layer, optimizer: keras.Optimizer, first_step: int) -> None: ...
+
+    def step(self, rgb: Image, targets: Floats, rate: float) -> SupportsFloat:
+        """The loss. Reading it waits for the step."""
+
+    def settle(self) -> None:
+        """Bring the variables up to date."""
+
+
+def _steps() -> Steps:
+    if keras.backend.backend() == "jax":
+        from earcount_training.steps_jax import JaxSteps
+
+        return JaxSteps()
+    from earcount_training.steps_tensorflow import TensorFlowSteps
+
+    return TensorFlowSteps()
+
+
+def _optimizer(recipe: Recipe, network: keras.Model) -> keras.Optimizer:
+    shared = {"weight_decay": recipe.weight_decay, "global_clipnorm": 10, "name": recipe.optimizer}
+    adamw = recipe.optimizer == "adamw"
+    optimizer = keras.optimizers.AdamW(**shared) if adamw else keras.optimizers.SGD(momentum=0.9, **shared)
+    optimizer.exclude_from_weight_decay(
+        [v for v in network.trainable_variables if len(v.shape) == 1 or v.path.startswith(("blocks", "conv_stem"))]
+    )
     optimizer.build(network.trainable_variables)
-    return network
+    return optimizer
 
 
-def _restore(network: keras.Model, recipe: Recipe, state: Path) -> int:
-    saved = load_checkpoint(state)
-    changed = [key for key, value in recipe if key != "steps" and value != getattr(saved.recipe, key)]
-    if changed:
-        raise InputError(f"{state} is from a recipe with another {', '.join(changed)}. Train into a new folder.")
-    assign(network.weights, saved.weights)
-    assign(network.optimizer.variables, saved.optimizer)
-    return saved.step
+def _saved_state(recipe: Recipe, path: Path) -> Checkpoint | None:
+    if not path.exists():
+        return None
+    saved = load_checkpoint(path)
+    if changed := [key for key, value in recipe if key != "steps" and value != getattr(saved.recipe, key)]:
+        raise InputError(f"{path} is from a recipe with another {', '.join(changed)}. Train into a new folder.")
+    return replace(saved, recipe=recipe)
 
 
-def train(recipe: Recipe, data: Path, run: Path, save_every_s: float = SAVE_EVERY_S) -> Iterator[Progress]:
+def _validation_loss(objective: Objective, recipe: Recipe, data: Path) -> float:
+    """On the same plain samples each time."""
+    plain = dict.fromkeys(Augment.model_fields, 0)
+    sources = [{"kind": "boxes", "folder": recipe.validation, "share": 1}]
+    recipe = recipe.changed(sources=sources, augment=plain, leave_out=[])
+    photos = load_training_set(recipe, data, 0)
+    steps = range(Schedule(recipe, len(photos.examples)).epoch_steps)
+    return statistics.fmean(float(objective(*map(keras.ops.convert_to_tensor, b))) for b in batches(photos, recipe, steps))
+
+
+def _with_snapshot(state: Checkpoint, snapshots: int) -> Checkpoint:
+    """`snapshots` counts this one."""
+    mean = state.average if snapshots > 1 and state.average else state.weights
+    return replace(state, average={name: mean[name] + (w - mean[name]) / snapshots for name, w in state.weights.items()})
+
+
+def _model(state: Checkpoint) -> Checkpoint:
+    weights = state.average if state.average and state.recipe.averaged_share else state.weights
+    halves = {name: value.astype(np.float16) if value.ndim > 1 else value for name, value in weights.items()}
+    return Checkpoint(state.recipe, state.step, halves, history=state.history)
+
+
+def train(recipe: Recipe, data: Path, run: Path, machine: Machine = USUAL_MACHINE) -> Iterator[Progress]:
     """Train into the folder `run`, from where it stopped if it holds a state. Ends by writing the float16 model."""
-    training_set = load_training_set(recipe, data)
-    network = _compiled(recipe)
+    photos = load_training_set(recipe, data, machine.cache_mb)
+    schedule, steps = Schedule(recipe, len(photos.examples)), _steps()
+    if recipe.batch % steps.part.of:
+        raise InputError(f"A batch of {recipe.batch} cannot be shared equally among {steps.part.of} devices.")
     run.mkdir(parents=True, exist_ok=True)
-    first = _restore(network, recipe, run / STATE_FILE) if (run / STATE_FILE).exists() else 0
-    if not first and recipe.imagenet:
-        load_imagenet(network, FORMS[recipe.backbone], recipe.backbone_learning_rate / recipe.learning_rate)
-    saved_at = time.monotonic()
-    with ThreadPoolExecutor(1) as loader:
-        upcoming = loader.submit(batch, training_set, recipe, first)
-        for step in range(first, recipe.steps):
-            images, targets = upcoming.result()
-            upcoming = loader.submit(batch, training_set, recipe, step + 1)
-            network.optimizer.learning_rate = learning_rate(recipe, step)
-            network.reset_metrics()
-            loss = float(network.train_on_batch(images, targets))
-            if not np.isfinite(loss):
-                raise InputError(f"The loss became {loss} at step {step}. Lower the recipe's learning_rate.")
-            if time.monotonic() - saved_at >= save_every_s or step + 1 == recipe.steps:
-                state = Checkpoint(recipe, step + 1, values(network.weights), values(network.optimizer.variables))
-                save_checkpoint(run / STATE_FILE, state)
+    saved = _saved_state(recipe, run / STATE_FILE)
+    keras.utils.set_random_seed(recipe.seed)
+    keras.config.set_dtype_policy("mixed_bfloat16" if machine.bfloat16 else "float32")
+    with steps.scope():
+        objective = Objective(recipe)
+        network, optimizer = objective.network, _optimizer(recipe, objective.network)
+        if saved:
+            assign(network.weights, saved.weights)
+            assign(optimizer.variables, saved.optimizer)
+        else:
+            set_first_weights(network, recipe)
+    state = saved or Checkpoint(recipe, 0, {})
+    history, losses, saved_at = list(state.history), [], time.monotonic()
+    steps.begin(objective, optimizer, state.step)
+
+    def stopped() -> bool:
+        return schedule.out_of_patience([one.validation_loss for one in history if one.validation_loss is not None])
+
+    todo, averaged = range(state.step, state.step if stopped() else schedule.steps), schedule.averaged_steps
+    with closing(batches(photos, recipe, todo, steps.part, machine.workers)) as feed:
+        for done, (rgb, targets) in enumerate(feed, todo.start + 1):
+            losses.append(steps.step(rgb, targets, schedule.learning_rate(done - 1)))
+            validating = bool(recipe.validation) and done % schedule.epoch_steps == 0
+            if done % machine.report_every_steps and done not in averaged and not validating:
+                continue
+            if not math.isfinite(loss := statistics.fmean(map(float, losses))):
+                raise InputError(f"The loss became {loss} by step {done}. Lower the recipe's learning_rate.")
+            losses.clear()
+            saving = validating or done == schedule.steps or time.monotonic() - saved_at >= machine.save_every_s
+            if saving or done in averaged:
+                steps.settle()
+                state = replace(state, step=done, weights=values(network.weights))
+            if done in averaged:
+                state = _with_snapshot(state, averaged.index(done) + 1)
+            validation_loss = _validation_loss(objective, recipe, data) if validating else None
+            history.append(Progress(done, schedule.steps, loss, validation_loss))
+            state = replace(state, history=tuple(history))
+            if saving and not steps.part.first:
+                save_checkpoint(run / STATE_FILE, replace(state, optimizer=values(optimizer.variables)))
                 saved_at = time.monotonic()
-            yield Progress(step + 1, loss)
-    halves = {
-        name: value.astype(np.float16) if value.ndim > 1 else value for name, value in values(network.weights).items()
-    }
-    save_checkpoint(run / MODEL_FILE, Checkpoint(recipe, max(first, recipe.steps), halves, {}))
+            yield history[-1]
+            if stopped():
+                break
+    if not steps.part.first:
+        save_checkpoint(run / MODEL_FILE, _model(state))

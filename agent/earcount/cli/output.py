@@ -3,10 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from typing import Any, TypeVar
-
-from earcount.errors import InputError
 
 T = TypeVar("T")
 
@@ -50,9 +47,4 @@ def tracked(items: Iterable[T], label: str, total: int, done: Callable[[T], int]
             bar.update(task, completed=done(item) if done else count)
 
 
-@contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InputError(f"This needs {error.name}. In earcount's folder, run: pip install '.[{extra}]'") from error
+

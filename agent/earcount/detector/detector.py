@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -11,18 +10,15 @@ import numpy as np
 from earcount.arrays import Floats, Image
 from earcount.boxes import Detections, areas, clipped, cut_axes
 from earcount.detector.decoding import decode
-from earcount.detector.litert import LiteRtNetwork
+from earcount.detector.graph import Graph, open_graph
+from earcount.detector.levels import on_finest_grid, output_names
 from earcount.detector.model_file import SHIPPED_MODEL, ModelCard, ModelFile, read_model
 from earcount.detector.tiles import BLOCK_PX, STRIDE_PX, spans
+from earcount.errors import InputError
 
 LARGEST_TILE_PX = (1024, 1536)  # rows and columns; it bounds the memory
 MAX_STRETCH = 0.13  # to whole blocks; beyond it the picture is padded
 PADDING_GREY = 128
-
-
-class Network(Protocol):
-    def __call__(self, rgb: Image) -> tuple[Floats, Floats]:
-        """Per cell: a score, and the logarithms of the distances in cells to the left, top, right and bottom."""
 
 
 def resized(image: Image, size_wh: tuple[int, int]) -> Image:
@@ -40,7 +36,7 @@ def _fitted(length_px: float) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Detector:
-    network: Network
+    graph: Graph
     card: ModelCard
 
     def with_min_score(self, min_score: float | None) -> "Detector":
@@ -53,25 +49,30 @@ class Detector:
         rgb = cv2.cvtColor(resized(bgr, (width, height)), cv2.COLOR_BGR2RGB)
         if height % BLOCK_PX or width % BLOCK_PX:
             rgb = np.pad(rgb, ((0, -height % BLOCK_PX), (0, -width % BLOCK_PX), (0, 0)), constant_values=PADDING_GREY)
-        found = decode(*self._maps(rgb), min_score, self.card.nms_iou).scaled(columns / width, rows / height)
+        found = decode(*self.maps(rgb), min_score, self.card.nms_iou).scaled(columns / width, rows / height)
         xyxy = clipped(found.xyxy, (0, 0, columns, rows))
         # Labellers pass over slivers at the picture's edge, so a cut ear's score falls with how little of it shows.
         shown_px = np.where(cut_axes(xyxy, np.array([columns, rows]), ear_px), xyxy[:, 2:] - xyxy[:, :2], ear_px)
         score = found.score * np.minimum(shown_px.min(axis=1) / ear_px, 1)
         return Detections(xyxy.astype(np.float32), score.astype(np.float32))[(areas(xyxy) > 0) & (score >= min_score)]
 
-    def _maps(self, rgb: Image) -> tuple[Floats, Floats]:
+    def maps(self, rgb: Image) -> tuple[Floats, Floats]:
         """Tiles are joined before any box is decoded, so a seam can neither cut an ear nor double it."""
-        score = np.empty((rgb.shape[0] // STRIDE_PX, rgb.shape[1] // STRIDE_PX), np.float32)
-        log_sides = np.empty((*score.shape, 4), np.float32)
+        cells, maps = (rgb.shape[0] // STRIDE_PX, rgb.shape[1] // STRIDE_PX), list[Floats]()
         for y, x in product(*map(spans, rgb.shape[:2], LARGEST_TILE_PX)):
-            for whole, tile in zip((score, log_sides), self.network(rgb[y.pixels, x.pixels]), strict=True):
+            outputs = self.graph(rgb[None, y.pixels, x.pixels])
+            names = map(output_names, range(len(outputs) // 2))
+            tiles = on_finest_grid([(outputs[score][0], outputs[sides][0]) for score, sides in names])
+            maps = maps or [np.empty(cells + tile.shape[2:], np.float32) for tile in tiles]
+            for whole, tile in zip(maps, tiles, strict=True):
                 whole[y.core_cells, x.core_cells] = tile[y.core_cells_in_tile, x.core_cells_in_tile]
-        return score, log_sides
+        return maps[0], maps[1]
 
 
-def detector_of(model: ModelFile, threads: int | None = None) -> Detector:
-    return Detector(LiteRtNetwork(model.content, threads), model.card)
+def detector_of(model: ModelFile, threads: int | None = None, device: str = "auto") -> Detector:
+    if model.card.method != "detector":
+        raise InputError("The K-means method counts photos alone. Video needs a detector as --model.")
+    return Detector(open_graph(model.content, threads, device), model.card)
 
 
 def load_detector(path: Path = SHIPPED_MODEL) -> Detector:

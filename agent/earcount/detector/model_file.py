@@ -1,4 +1,4 @@
-"""A model file: a TFLite graph followed by a zip archive, as TFLite's own metadata is, that holds its card."""
+"""A model file: a TFLite or ONNX graph followed by a zip archive, as TFLite's own metadata is, that holds its card."""
 
 import hashlib
 import io
@@ -10,6 +10,7 @@ from pathlib import Path
 from earcount.errors import InputError
 
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "detector.tflite"
+SHIPPED_MODELS = {"detector": SHIPPED_MODEL, "kmeans-cnn": SHIPPED_MODEL.with_name("kmeans-cnn.tflite")}
 CARD_NAME = "earcount.json"
 FORMAT = 1
 
@@ -19,6 +20,7 @@ class ModelCard:
     min_score: float  # gives an unbiased count on the validation photos
     ear_px: float  # the median ear size that the network knows
     nms_iou: float = 0.55
+    method: str = "detector"  # or kmeans-cnn, or kmeans-cnn-published
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +33,18 @@ class ModelFile:
         return hashlib.sha256(self.content).hexdigest()
 
 
+def is_tflite(graph: bytes) -> bool:
+    return graph[4:8] == b"TFL3"
+
+
 def with_card(graph: bytes, card: ModelCard) -> bytes:
+    if not is_tflite(graph):  # ONNX is a protocol buffer, whose readers skip field 1000 if it states its length
+        length = len(_with_archive(b"", card))
+        graph += bytes([0xC2, 0x3E, length & 0x7F | 0x80, length >> 7])
+    return _with_archive(graph, card)
+
+
+def _with_archive(graph: bytes, card: ModelCard) -> bytes:
     content = io.BytesIO(graph)
     with zipfile.ZipFile(content, "a") as archive:
         fields = {"format": FORMAT, "graph_sha256": hashlib.sha256(graph).hexdigest(), **asdict(card)}

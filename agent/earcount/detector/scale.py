@@ -80,16 +80,26 @@ def detect_at_any_scale(detector: Detector, bgr: Image, min_score: float, expect
     return best
 
 
-def _search(detector: Detector, bgr: Image, floor: float, fallback: Sized | None) -> Sized:
+def _surest_try(detector: Detector, bgr: Image, floor: float) -> tuple[Sized, bool]:
+    """Where none is credible, the one at the usual size."""
     tries = []
     for ear_px in TRIED_EAR_PX:
         tries.append(_try(detector, bgr, ear_px, floor))
         if tries[-1][0].confidence >= CONVINCING:
             break
-    best, whole = max(tries, key=lambda one: one[0].confidence)
-    if best.confidence < CREDIBLE:
-        if fallback:
-            return fallback
-        best, whole = tries[0]
+    best = max(tries, key=lambda one: one[0].confidence)
+    return best if best[0].confidence >= CREDIBLE else tries[0]
+
+
+def ear_px_in(detector: Detector, bgr: Image) -> float:
+    """From a sample of the picture."""
+    best = _surest_try(detector, bgr, SURE_SCORE)[0]
+    return best.ear_px if best.confidence >= CREDIBLE else best.tried_px
+
+
+def _search(detector: Detector, bgr: Image, floor: float, fallback: Sized | None) -> Sized:
+    best, whole = _surest_try(detector, bgr, floor)
+    if best.confidence < CREDIBLE and fallback:
+        return fallback
     ear_px = best.ear_px if best.confidence >= CREDIBLE and best.misfit > TOLERANCE else best.tried_px
     return best if whole else Sized(detector.detect(bgr, ear_px, floor), ear_px)

@@ -20,7 +20,7 @@ from pyproj import CRS
 
 from earcount.clock import utc_now
 from earcount.errors import InputError
-from earcount.labels import read_labels
+from earcount.labels.formats import read_labels
 from earcount.mqtt.commands import requested_seq
 from earcount.optics import read_camera
 from earcount.plots.trial import read_trial

@@ -1,0 +1,1 @@
+"""Boxes that people have drawn, and boxes for them to correct."""

@@ -1,0 +1,31 @@
+"""The networks that say which class a picture is of."""
+
+import keras
+from keras import layers
+
+from earcount.kmeans_cnn.regions import CLASSES, CROP_PX
+from earcount_training.backbone import FORMS, backbone
+from earcount_training.recipe import Recipe
+
+REGION_FILTERS = (16, 32, 48, 64, 96)
+CONNECTED_UNITS = 128
+
+
+def build_wheat_classifier(recipe: Recipe) -> keras.Model:
+    """The backbone under a fully connected layer and the logits of `no` and `yes`."""
+    rgb = keras.Input((recipe.crop_px, recipe.crop_px, 3), name="rgb")
+    x = layers.GlobalAveragePooling2D()(backbone(rgb, FORMS[recipe.backbone])[-1])
+    x = layers.BatchNormalization(momentum=0.9, name="pooled_norm")(x)
+    x = layers.Dense(CONNECTED_UNITS, activation="relu", name="connected")(x)
+    return keras.Model(rgb, layers.Dense(2, name="classes", dtype="float32")(x))
+
+
+def build_region_classifier() -> keras.Model:
+    """Five convolutions with pooling, and two fully connected layers. Conversion folds the batch norm away."""
+    x = rgb = keras.Input((CROP_PX, CROP_PX, 3), name="rgb")
+    for layer, filters in enumerate(REGION_FILTERS):
+        x = layers.Conv2D(filters, 3, padding="same", use_bias=False, name=f"region{layer}_conv")(x)
+        x = layers.BatchNormalization(momentum=0.97, name=f"region{layer}_norm")(x)
+        x = layers.MaxPooling2D(2)(layers.ReLU()(x))
+    x = layers.Dense(CONNECTED_UNITS, activation="relu", name="connected")(layers.Flatten()(x))
+    return keras.Model(rgb, layers.Dense(len(CLASSES), name="classes", dtype="float32")(x))

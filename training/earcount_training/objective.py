@@ -1,0 +1,76 @@
+"""What training makes small: a recipe's network under its loss."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+from keras import ops
+
+from earcount.errors import InputError
+from earcount_training.anchors import anchor_loss
+from earcount_training.backbone import Tensor, centred, load_imagenet, restrain
+from earcount_training.checkpoint import Checkpoint, assign, load_checkpoint
+from earcount_training.classifiers import build_region_classifier, build_wheat_classifier
+from earcount_training.loss import detection_loss, teaching_loss
+from earcount_training.network import build_network
+from earcount_training.recipe import Recipe
+
+
+def _class_loss(targets: Tensor, logits: Tensor) -> Tensor:
+    classes = ops.cast(ops.ravel(targets), "int32")
+    return ops.mean(ops.sparse_categorical_crossentropy(classes, logits, from_logits=True))
+
+
+def _network_and_loss(recipe: Recipe) -> tuple[keras.Model, Callable[[Tensor, Tensor], Tensor]]:
+    match recipe.task:
+        case "detector":
+            return build_network(recipe), anchor_loss if recipe.design == "paper" else detection_loss
+        case "wheat_or_not":
+            return build_wheat_classifier(recipe), _class_loss
+        case "kmeans-cnn":
+            return build_region_classifier(), _class_loss
+
+
+def network_of(checkpoint: Checkpoint) -> keras.Model:
+    network = _network_and_loss(checkpoint.recipe)[0]
+    assign(network.weights, checkpoint.weights)
+    return network
+
+
+def _teacher(path: Path) -> keras.Model:
+    checkpoint = load_checkpoint(path)
+    if (checkpoint.recipe.task, checkpoint.recipe.design) != ("detector", "earcount"):
+        raise InputError(f"{path}: a teacher must be a detector of the design `earcount`.")
+    teacher = network_of(checkpoint)
+    teacher.trainable = False
+    return teacher
+
+
+class Objective(keras.layers.Layer):  # type: ignore[misc]
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(dtype="float32")
+        self.network, self.against_labels = _network_and_loss(recipe)
+        restrain(self.network, recipe)
+        self.teacher = _teacher(Path(recipe.teacher)) if recipe.teacher else None
+        self.built = True
+
+    def call(self, rgb: Tensor, targets: Tensor, training: bool = False) -> Tensor:
+        side = rgb.shape[2]  # a sample can be several squares, one above the other
+        x = centred(ops.cast(ops.reshape(rgb, (-1, side, side, 3)), "float32"))
+        outputs = self.network(x, training=training)
+        loss = self.against_labels(targets, outputs)
+        if self.teacher:
+            loss = (loss + teaching_loss(self.teacher(x, training=False), outputs)) / 2
+        return loss
+
+
+def set_first_weights(network: keras.Model, recipe: Recipe) -> None:
+    if not recipe.start:
+        if recipe.imagenet and recipe.task != "kmeans-cnn":
+            load_imagenet(network, recipe)
+        return
+    start = load_checkpoint(Path(recipe.start))
+    if start.recipe.backbone != recipe.backbone:
+        raise InputError(f"{recipe.start}: its backbone is {start.recipe.backbone}, not {recipe.backbone}.")
+    saved = start.weights
+    assign((v for v in network.weights if v.path in saved and saved[v.path].shape == tuple(v.shape)), saved)

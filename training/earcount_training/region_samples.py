@@ -1,0 +1,64 @@
+"""Crops of regions for the K-means method, with the number of ears in each."""
+
+import cv2
+import numpy as np
+
+from earcount.arrays import Floats, Image, Indices
+from earcount.boxes import centres
+from earcount.errors import InputError
+from earcount.kmeans_cnn.regions import CLASSES, CROP_PX, crop, segmented
+from earcount.kmeans_cnn.segmentation import Segmented
+from earcount_training.data import TrainingSet
+from earcount_training.recipe import Recipe
+from earcount_training.samples import augmented
+from earcount_training.targets import UNSURE, ears_of
+
+CROPS_PER_SAMPLE = 32  # one segmentation serves them all
+MAX_BARE_PICTURES = 1000
+
+
+def _owners(stages: Segmented, xyxy: Floats) -> Indices:
+    """For each box, the region that covers most of its middle, numbered from 1; or 0."""
+    reach = (xyxy[:, 2:] - xyxy[:, :2]) / 4 + 1
+    windows = np.hstack([centres(xyxy) - reach, centres(xyxy) + reach]).round().astype(int).clip(min=0)
+    covers = (np.bincount(stages.regions[y1:y2, x1:x2].ravel(), minlength=2)[1:] for x1, y1, x2, y2 in windows)
+    return np.array([cover.argmax() + 1 if cover.any() else 0 for cover in covers], np.intp)
+
+
+def region_classes(stages: Segmented, xyxy: Floats) -> Indices:
+    """Each labelled ear belongs to one region at most. More than three count as three."""
+    return np.bincount(_owners(stages, xyxy), minlength=len(stages.xyxy) + 1)[1:].clip(max=len(CLASSES) - 1)
+
+
+def _varied(picture: Image, published: bool, rng: np.random.Generator) -> Image:
+    """The paper's random cuts, flips, turns and brightness. An outlined region is not cut, as its size matters."""
+    if published:
+        left, top, right, bottom = rng.integers(0, len(picture) // 8 + 1, 4)
+        picture = picture[top : len(picture) - bottom, left : picture.shape[1] - right]
+    picture = np.rot90(picture[:: rng.choice([-1, 1])], rng.integers(4))
+    return cv2.convertScaleAbs(cv2.resize(picture, (CROP_PX, CROP_PX)), alpha=rng.uniform(0.85, 1.15))
+
+
+def _from_a_photo(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> list[tuple[Image, int]]:
+    """The paper evens out its classes. Otherwise they keep their frequencies, so that chances can be added up."""
+    published = recipe.design == "paper"
+    for _ in range(MAX_BARE_PICTURES):
+        image, targets = augmented(photos, recipe, rng)
+        classes = region_classes(stages := segmented(image, published), ears_of(targets))
+        weights = 1 / np.bincount(classes)[classes] if published else np.ones(len(classes))
+        weights[region_classes(stages, targets[targets[:, 4] == UNSURE, :4]) > 0] = 0
+        if weights.any():
+            chosen = rng.choice(len(classes), CROPS_PER_SAMPLE, p=weights / weights.sum())
+            return [(crop(stages, region, published), classes[region]) for region in chosen]
+    raise InputError("The segmentation finds no region in the training photos.")
+
+
+def regions_sample(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> tuple[Image, Floats]:
+    """BGR crops, one above the other, and their classes."""
+    if recipe.sources[0].kind == "classes":
+        examples = [photos.draw(rng) for _ in range(CROPS_PER_SAMPLE)]
+        crops = [(example.load(), CLASSES.index(example.site)) for example in examples]
+    else:
+        crops = _from_a_photo(photos, recipe, rng)
+    pictures = [_varied(picture, recipe.design == "paper", rng) for picture, _ in crops]
+    return np.vstack(pictures), np.array([ears for _, ears in crops])

@@ -1,0 +1,15 @@
+"""What a detector is taught about a picture: rows of x1, y1, x2, y2 and a kind."""
+
+import numpy as np
+
+from earcount.arrays import Floats, Image
+
+EAR, UNSURE = 1, -1  # an unsure box is neither right nor wrong; 0 is padding
+
+
+def all_unsure(image: Image) -> Floats:
+    return np.array([[0, 0, image.shape[1], image.shape[0], UNSURE]], np.float32)
+
+
+def ears_of(targets: Floats) -> Floats:
+    return np.asarray(targets[targets[:, 4] == EAR, :4])
