@@ -25,9 +25,9 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet uv
 
 .venv/plain: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable .
+	$(INSTALL) --editable '.[ground]'
 	@touch $@
 
 .venv/dev: pyproject.toml requirements.lock | $(BIN)/uv
-	$(INSTALL) --editable '.[train]' --group dev
+	$(INSTALL) --editable '.[ground,train]' --group dev
 	@touch $@ .venv/plain

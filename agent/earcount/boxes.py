@@ -52,6 +52,14 @@ class Detections:
     def scaled(self, x: float, y: float) -> "Detections":
         return Detections(self.xyxy * np.array([x, y, x, y], np.float32), self.score)
 
+    def warped(self, homography: Floats) -> "Detections":
+        """Each box is drawn round the middles of its sides, so that a turn does not swell it."""
+        (x1, y1, x2, y2), (x, y) = self.xyxy.T, centres(self.xyxy).T
+        middles = np.stack([[x1, x2, x, x], [y, y, y1, y2], np.ones((4, len(self)))], axis=-1) @ homography.T
+        middles = middles[..., :2] / middles[..., 2:]
+        reach = np.hypot(middles[1] - middles[0], middles[3] - middles[2]) / 2
+        return Detections(np.hstack([middles.mean(axis=0) - reach, middles.mean(axis=0) + reach]), self.score)
+
     def shifted(self, x: float, y: float) -> "Detections":
         return Detections(self.xyxy + np.array([x, y, x, y], np.float32), self.score)
 

@@ -1,20 +1,22 @@
 """Counting many photos at once, a core to each."""
 
+import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from threading import get_ident
 
-from earcount.annotate import annotated_jpeg
-from earcount.detector.detector import Detector, detector_of
 from earcount.cores import usable_cores
-from earcount.detector.model_file import read_model
+from earcount.detector.model_file import ModelFile, is_tflite
 from earcount.errors import InputError
-from earcount.photo_count import PhotoCount, count_photo
-from earcount.photo_files import read_photo
+from earcount.methods import Method, open_method
+from earcount.photo_count import Gauge, PhotoCount, count_photo
+from earcount.photo_files import Photo, read_photo
+
+log = logging.getLogger(__name__)
 
 MAX_WORKERS = 8
 
@@ -22,33 +24,45 @@ MAX_WORKERS = 8
 @dataclass(frozen=True, slots=True)
 class Counted:
     path: Path
+    photo: Photo
     count: PhotoCount
-    annotated: bytes | None
+
+
+def _with_own_lens(gauge: Gauge, path: Path) -> Gauge:
+    if gauge.lens or not gauge.height_m:
+        return gauge
+    from earcount.optics import Lens
+    from earcount.telemetry.dji import read_photo_tags
+
+    hfov_deg = read_photo_tags(path, 0).long_side_fov_deg
+    return replace(gauge, lens=Lens.from_hfov(hfov_deg)) if hfov_deg else gauge
 
 
 def count_photos(
-    paths: Sequence[Path], model: Path, min_score: float | None, mm_per_px: float | None, annotate: bool
+    jobs: Sequence[tuple[Path, Gauge]], model: ModelFile, min_score: float | None = None, device: str = "auto"
 ) -> Iterator[Counted | InputError]:
     """In order. A photo that cannot be read gives its error."""
-    model_file = read_model(model)
-    workers = max(min(usable_cores(), len(paths), MAX_WORKERS), 1)
+    workers = max(min(usable_cores(), len(jobs), MAX_WORKERS), 1)
 
     @cache
-    def detector(thread: int) -> Detector:
-        return detector_of(model_file, usable_cores() // workers).with_min_score(min_score)
+    def method(thread: int) -> Method:
+        return open_method(model, min_score, usable_cores() // workers, device)
 
-    def count(path: Path) -> Counted | InputError:
+    def count(path: Path, gauge: Gauge) -> Counted | InputError:
+        finder = method(get_ident())
         try:
             photo = read_photo(path)
+            return Counted(path, photo, count_photo(finder, photo, _with_own_lens(gauge, path)))
         except InputError as error:
-            return error
-        counted = count_photo(detector(get_ident()), photo, mm_per_px)
-        return Counted(path, counted, annotated_jpeg(photo.bgr, counted.ears) if annotate else None)
+            return error if str(path) in str(error) else InputError(f"{path}: {error}")
 
     with ThreadPoolExecutor(workers) as pool:
+        if not is_tflite(model.content):
+            log.info("The model runs in %s.", pool.submit(lambda: method(get_ident())).result().graph.name)
         pending: deque[Future[Counted | InputError]] = deque()
-        for path in paths:
-            pending.append(pool.submit(count, path))
-            if len(pending) > 2 * workers:
+        for job in jobs:
+            pending.append(pool.submit(count, *job))
+            if len(pending) > workers:
                 yield pending.popleft().result()
-        yield from (future.result() for future in pending)
+        while pending:
+            yield pending.popleft().result()

@@ -1,4 +1,4 @@
-"""`earcount convert`."""
+"""`earcount convert` and `finetune`."""
 
 import logging
 from pathlib import Path
@@ -6,33 +6,83 @@ from typing import Annotated
 
 import typer
 
-from earcount.cli.options import Json, between
-from earcount.cli.output import needs_extra
-from earcount.errors import InputError
-from earcount_training.commands import Data, print_scores
+from earcount.cli.options import Json, between, saved_as
+from earcount.errors import InputError, needs_extra
+from earcount_training.commands import Data, Run, Steps, labelled_photos, machine, print_scores, recipe_with, run_training
 
 log = logging.getLogger("earcount")
 
+MaxDrop = Annotated[float, between(0, 1, "The most AP50 or count accuracy that conversion may lose.")]
+CalibrationCrops = Annotated[int, typer.Option(min=1, help="Crops of the training photos to calibrate on.")]
+
 
 def convert(
-    checkpoint: Annotated[Path, typer.Argument(help="model.npz or state.npz from `earcount train`.")],
-    data: Data,
+    checkpoint: Annotated[Path, typer.Argument(help="model.npz or state.npz from `earcount train`, or `shipped`.")],
     val: Annotated[Path, typer.Option(help="Labelled photos that were not trained on. They set the threshold.")],
-    out: Annotated[Path, typer.Option(help="The model file to write.")] = Path("detector.tflite"),
-    max_drop: Annotated[float, between(0, 1, "The most AP50 or count accuracy that int8 may lose.")] = 0.015,
-    calibration_crops: Annotated[int, typer.Option(min=1, help="Crops of the training photos to calibrate on.")] = 200,
+    data: Data = Path(),
+    out: Annotated[Path, saved_as("The model to write: int8, or float for a GPU.", ".tflite", ".onnx")] = Path(
+        "detector.tflite"
+    ),
+    max_drop: MaxDrop = 0.015,
+    calibration_crops: CalibrationCrops = 200,
     json: Json = False,
 ) -> None:
-    """Make an int8 TFLite model from a checkpoint, and check it against float."""
+    """Make a model file from a checkpoint, and check it against float."""
     with needs_extra("train"):
-        from earcount.labels.formats import read_labels
-        from earcount_convert import conversion
         from earcount_training.checkpoint import load_checkpoint
+        from earcount_training.recipe import SHIPPED_CHECKPOINT
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    converted = conversion.convert(load_checkpoint(checkpoint), data, read_labels(val), calibration_crops)
-    print_scores("form", [("float", converted.float_scores), ("int8", converted.int8_scores)], json)
+        saved = load_checkpoint(SHIPPED_CHECKPOINT if str(checkpoint) == "shipped" else checkpoint)
+        photos, onnx = labelled_photos(val), out.suffix.lower() == ".onnx"
+        from earcount_convert import conversion
+
+        converted = conversion.convert(saved, data, photos, calibration_crops, onnx)
+    print_scores("form", [("float", converted.float_scores), ("onnx" if onnx else "int8", converted.scores)], json)
     if fault := converted.fault(max_drop):
-        raise InputError(f"{fault}. Nothing was written. A b0 backbone does not survive int8: use lite0.")
+        unbounded = saved.recipe.backbone != "lite0" and not saved.recipe.activation_penalty and not onnx
+        advice = " Train with an activation_penalty, as the recipe b0 does." if unbounded else ""
+        raise InputError(f"{fault}. Nothing was written.{advice}")
     out.write_bytes(converted.content)
     log.info("Wrote %s, with a threshold of %.3f.", out, converted.min_score)
+
+
+def finetune(
+    labels: Annotated[Path, typer.Argument(help="Your photos with their labels: CSV, COCO, YOLO or Pascal VOC.")],
+    out: Run = Path("runs/finetuned"),
+    test: Annotated[Path | None, typer.Option(help="Labelled photos to compare on. [default: a fifth of yours]")] = None,
+    start: Annotated[Path | None, typer.Option(help="A checkpoint in place of the shipped one.")] = None,
+    steps: Steps = None,
+    calibration_crops: CalibrationCrops = 100,
+    json: Json = False,
+) -> None:
+    """Adapt the shipped detector to your own photos, and compare it before and after."""
+    with needs_extra("train"):
+        from earcount.detector.model_file import SHIPPED_MODEL
+        from earcount.labels.writing import write_coco
+        from earcount_convert.finetuning import split
+        from earcount_training.checkpoint import load_checkpoint
+        from earcount_training.recipe import SHIPPED_CHECKPOINT
+
+        photos = split(labelled_photos(labels), labelled_photos(test) if test else None)
+        from earcount_convert import conversion
+        from earcount_training.evaluate import load_any_method, match_photos
+        from earcount_training.scoring import score_photos, unbiased_min_score
+
+    write_coco(photos.train, None, chosen := out.resolve() / "trained-on.json")
+    first = load_checkpoint(start or SHIPPED_CHECKPOINT).recipe
+    recipe = recipe_with("finetune", steps=steps).changed(
+        **first.model_dump(include={"design", "backbone", "cbam", "neck_channels", "neck_layers", "ear_px"}),
+        start=str(start or SHIPPED_CHECKPOINT),
+        sources=[{"kind": "boxes", "folder": str(chosen), "share": 1}],
+    )
+    trained = load_checkpoint(run_training(recipe, Path(), out, machine()))
+    (model := out / "detector.tflite").write_bytes(conversion.convert(trained, Path(), photos.val, calibration_crops).content)
+    rows = []
+    for name, path in (("before", start or SHIPPED_MODEL), ("after", model)):
+        method = load_any_method(path)
+        own = unbiased_min_score(match_photos(method, photos.val)) if path.suffix == ".npz" else None
+        rows.append((name, score_photos(match_photos(method, photos.test), own or method.card.min_score)))
+    print_scores("model", rows, json)
+    (_, before), (_, after) = rows
+    verdict = "Use it with --model." if after.mae < before.mae else "It counts the test photos no better than before."
+    log.info("Wrote %s. %s", model, verdict)

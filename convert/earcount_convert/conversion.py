@@ -1,25 +1,26 @@
-"""Quantize a checkpoint, choose its threshold, and compare it with the float model."""
+"""Turn a checkpoint into a model file, choose its threshold, and compare it with the float model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import count, islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from earcount.arrays import Image
-from earcount.detector.detector import Detector
-from earcount.detector.litert import LiteRtNetwork
+from earcount.detector.graph import open_graph
 from earcount.detector.model_file import with_card
 from earcount.errors import InputError
 from earcount.labels.photo import LabelledPhoto
-from earcount_convert.export import int8_graph
+from earcount.methods import Method, method_of
+from earcount_convert.int8 import int8_graph, int8_network
+from earcount_training.batches import rgb_sample
 from earcount_training.checkpoint import Checkpoint
-from earcount_training.data import TrainingSet, load_training_set
+from earcount_training.data import load_training_set
 from earcount_training.evaluate import match_photos
-from earcount_training.float_detector import float_detector
+from earcount_training.float_model import float_method, with_named_outputs
+from earcount_training.objective import network_of
 from earcount_training.recipe import Recipe
-from earcount_training.samples import sample
 from earcount_training.scoring import Scores, score_photos, unbiased_min_score
 
 
@@ -28,39 +29,48 @@ class Conversion:
     content: bytes
     min_score: float
     float_scores: Scores
-    int8_scores: Scores
+    scores: Scores
 
     def fault(self, max_drop: float) -> str | None:
         for measure in ("ap50", "count_accuracy"):
-            drop = getattr(self.float_scores, measure) - getattr(self.int8_scores, measure)
+            drop = getattr(self.float_scores, measure) - getattr(self.scores, measure)
             if drop > max_drop:
-                return f"int8 loses {drop:.3f} of {measure}, more than the limit of {max_drop}"
+                return f"The converted model loses {drop:.3f} of {measure}, more than the limit of {max_drop}"
         return None
 
 
-def _calibration_crops(photos: TrainingSet, recipe: Recipe, crops: int) -> Iterator[Image]:
-    rng = np.random.default_rng(recipe.seed)
-    return (cv2.cvtColor(sample(photos, recipe, rng)[0], cv2.COLOR_BGR2RGB) for _ in range(crops))
+def _calibration_pictures(recipe: Recipe, data: Path) -> Iterator[Image]:
+    real = [source.model_dump() for source in recipe.sources if source.kind != "drawn"]
+    recipe = recipe.changed(sources=real) if real else recipe
+    photos = load_training_set(recipe, data, 0)
+    for step in count():
+        rgb = rgb_sample(photos, recipe, step, 0)[0]
+        yield from np.split(rgb, len(rgb) // rgb.shape[1])[:4]
 
 
-def _at_unbiased_threshold(detector: Detector, val: list[LabelledPhoto]) -> tuple[float, Scores]:
-    matched = match_photos(detector, val)
-    min_score = unbiased_min_score(matched)
+def _scored(method: Method, val: list[LabelledPhoto], min_score: float | None) -> tuple[float, Scores]:
+    matched = match_photos(method, val)
+    min_score = unbiased_min_score(matched) if min_score is None else min_score
     if min_score is None:
-        raise InputError("The model finds no ear in the validation photos. Train for longer, or with backbone lite0.")
+        raise InputError("The model finds no ear in the validation photos. Train for longer.")
     return min_score, score_photos(matched, min_score)
 
 
-def convert(checkpoint: Checkpoint, data: Path, val: list[LabelledPhoto], calibration_crops: int) -> Conversion:
+def convert(
+    checkpoint: Checkpoint, data: Path, val: list[LabelledPhoto], calibration_crops: int, onnx: bool = False
+) -> Conversion:
+    """To int8 TFLite, or to float ONNX."""
     if not any(len(photo.xyxy) for photo in val):
         raise InputError("The validation photos hold no labelled ear, so no threshold can be chosen on them.")
-    recipe = checkpoint.recipe
-    real_sources = [source for source in recipe.sources if source.kind != "drawn"] or recipe.sources
-    photos = load_training_set(recipe.model_copy(update={"sources": real_sources}), data)
-    graph = int8_graph(checkpoint, _calibration_crops(photos, recipe, calibration_crops))
-    in_float = float_detector(checkpoint)
-    _, float_scores = _at_unbiased_threshold(in_float, val)
-    min_score, int8_scores = _at_unbiased_threshold(Detector(LiteRtNetwork(graph), in_float.card), val)
-    return Conversion(
-        with_card(graph, replace(in_float.card, min_score=min_score)), min_score, float_scores, int8_scores
-    )
+    in_float = float_method(checkpoint)
+    if onnx:
+        from earcount_convert.onnx_graph import onnx_graph
+
+        graph = onnx_graph(with_named_outputs(network_of(checkpoint)))
+    else:
+        pictures = islice(_calibration_pictures(checkpoint.recipe, data), calibration_crops)
+        graph = int8_graph(int8_network(checkpoint), pictures)
+    fixed = in_float.card.min_score if in_float.card.method == "kmeans-cnn-published" else None  # it has no threshold
+    _, float_scores = _scored(in_float, val, fixed)
+    min_score, scores = _scored(method_of(open_graph(graph, device="cpu"), in_float.card), val, fixed)
+    return Conversion(with_card(graph, replace(in_float.card, min_score=min_score)), min_score, float_scores, scores)

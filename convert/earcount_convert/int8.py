@@ -11,8 +11,9 @@ import tensorflow as tf
 from earcount.arrays import Floats, Image
 from earcount_training.backbone import Tensor, centred
 from earcount_training.checkpoint import Checkpoint, Values, assign
-from earcount_training.float_detector import with_named_outputs
+from earcount_training.float_model import with_named_outputs
 from earcount_training.network import Layer, Spelling, build_network
+from earcount_training.objective import network_of
 
 # Eight bits go further over the range that matters. A ReLU6 cuts it, as that fuses with the convolution before it.
 RANGES = {"score": (-4.5, 3.5), "sides": (-1.5, 3.3)}
@@ -42,7 +43,10 @@ def _bounded_predictor(weights: Values, name: str, _first_bias: Floats) -> Layer
     return predict
 
 
-def int8_detector(checkpoint: Checkpoint) -> keras.Model:
+def int8_network(checkpoint: Checkpoint) -> keras.Model:
+    """The same function, spelt so that it suits int8 and XNNPACK."""
+    if checkpoint.recipe.task != "detector":
+        return with_named_outputs(network_of(checkpoint))
     network = build_network(checkpoint.recipe, Spelling(_doubled, partial(_bounded_predictor, checkpoint.weights)))
     assign((variable for variable in network.weights if variable.path in checkpoint.weights), checkpoint.weights)
     return with_named_outputs(network)

@@ -15,6 +15,7 @@ from earcount.errors import InputError
 from earcount_training.recipe import Recipe
 
 Values = dict[str, Floats]  # by the variable's path, as Keras's order of weights changes with the graph
+STATE_FILE, MODEL_FILE = "state.npz", "model.npz"  # in a run's folder
 PARTS = ("weights", "optimizer", "average")
 
 

@@ -1,25 +1,33 @@
-"""`earcount train` and `earcount evaluate`."""
+"""`earcount train`, `pretrain` and `evaluate`."""
 
 import logging
-import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earcount.cli.options import Json, MinScore, Model
-from earcount.cli.output import needs_extra, print_json, print_table, tracked
-from earcount.detector.model_file import SHIPPED_MODEL
+from earcount.cli.options import Json, MethodName, MinScore, ModelOfMethod
+from earcount.cli.output import print_json, print_rows, print_table, tracked
+from earcount.detector.model_file import SHIPPED_MODELS
+from earcount.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
+    from earcount.labels.photo import LabelledPhoto
+    from earcount_training.recipe import Recipe
     from earcount_training.scoring import Scores
+    from earcount_training.train import Machine
 
 log = logging.getLogger("earcount")
 
 Data = Annotated[Path, typer.Option(help="The folder under which the recipe's sources lie.")]
-STEPS_PER_REPORT = 50
+RecipeName = Annotated[str, typer.Argument(help="A TOML file, or a shipped recipe such as cpu, paper or kmeans-cnn.")]
+Run = Annotated[Path, typer.Option(help="The run's folder. A run that was stopped goes on.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")]
+Workers = Annotated[int, typer.Option(min=0, max=256, help="Processes that prepare samples. A GPU needs many.")]
+Bfloat16 = Annotated[bool, typer.Option("--bfloat16", help="Faster on a recent GPU.")]
+Sites = Annotated[list[str] | None, typer.Option(help="Only this site. May be repeated.", metavar="NAME")]
 
 
 def print_scores(key: str, rows: Sequence[tuple[str | None, "Scores"]], json: bool) -> None:
@@ -29,58 +37,116 @@ def print_scores(key: str, rows: Sequence[tuple[str | None, "Scores"]], json: bo
         return
     print_table(
         {key: "", "photos": "d", "labelled": "d", "counted": "d", "AP50": ".3f", "P": ".1%", "O": ".1%"}
-        | {"accuracy": ".3f", "MAE": ".2f", "RMSE": ".2f", "R²": ".3f", "bias": "+.2f"},
+        | {"accuracy": ".3f", "MAE": ".2f", "RMSE": ".2f", "R²": ".3f", "bias": "+.2f", "Jaccard": ".3f"},
         [(name or "all", *asdict(scores).values()) for name, scores in rows],
     )
 
 
+def recipe_with(name: str, **keys: Any) -> "Recipe":
+    """Keys that are not given stay as the recipe has them."""
+    with needs_extra("train"):
+        from earcount_training.recipe import read_recipe
+
+    return read_recipe(name).changed(**{key: value for key, value in keys.items() if value})
+
+
+def machine(workers: int = 0, bfloat16: bool = False) -> "Machine":
+    with needs_extra("train"):
+        from earcount_training.train import Machine
+
+    return Machine(workers, bfloat16=bfloat16)
+
+
+def run_training(recipe: "Recipe", data: Path, out: Path, on: "Machine", json: bool = False) -> Path:
+    """Gives the model's path."""
+    from earcount_training.checkpoint import MODEL_FILE
+    from earcount_training.train import train
+
+    for progress in train(recipe, data, out, on):
+        validation = "" if progress.validation_loss is None else f", validation {progress.validation_loss:.3f}"
+        log.info("%s: step %d of %d, loss %.3f%s", out.name, progress.step, progress.steps, progress.loss, validation)
+        if json:
+            print_json(asdict(progress))
+    return out / MODEL_FILE
+
+
 def train(
     data: Data,
-    recipe: Annotated[str, typer.Argument(help="A TOML file, or a shipped recipe: lite0 or b0.")] = "lite0",
-    out: Annotated[Path, typer.Option(help="The run's folder. A run that was stopped goes on.")] = Path(
-        "runs/detector"
-    ),
-    steps: Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")] = None,
+    recipe: RecipeName = "cpu",
+    out: Run = Path("runs/detector"),
+    steps: Steps = None,
+    start: Annotated[Path | None, typer.Option(help="A checkpoint to go on from, as from `pretrain`.")] = None,
+    teacher: Annotated[Path | None, typer.Option(help="A checkpoint whose answers are learnt too.")] = None,
+    leave_out: Annotated[list[str] | None, typer.Option(help="A site not to train on.", metavar="NAME")] = None,
+    workers: Workers = 0,
+    bfloat16: Bfloat16 = False,
     json: Json = False,
 ) -> None:
-    """Train the detector."""
-    with needs_extra("train"):
-        from earcount_training.recipe import find_recipe, read_recipe
+    """Train the detector, or the K-means method's CNN."""
+    files = {name: str(path) for name, path in (("start", start), ("teacher", teacher)) if path}
+    settings = recipe_with(recipe, steps=steps, leave_out=leave_out, **files)
+    log.info("Wrote %s. Next: earcount convert.", run_training(settings, data, out, machine(workers, bfloat16), json))
 
-        settings = read_recipe(find_recipe(recipe))
-        from earcount_training import train as training
 
-    settings = settings.model_copy(update={"steps": steps or settings.steps})
-    losses = []
-    for progress in tracked(training.train(settings, data, out), "Training", settings.steps, lambda done: done.step):
-        losses.append(progress.loss)
-        if progress.step % STEPS_PER_REPORT == 0 or progress.step == settings.steps:
-            log.info("step %d of %d, loss %.3f", progress.step, settings.steps, statistics.fmean(losses))
-            if json:
-                print_json({"step": progress.step, "steps": settings.steps, "loss": statistics.fmean(losses)})
-            losses.clear()
-    log.info("Wrote %s. Next: earcount convert.", out / training.MODEL_FILE)
+def pretrain(
+    data: Data,
+    recipe: RecipeName = "pretrain",
+    out: Run = Path("runs/pretrain"),
+    steps: Steps = None,
+    workers: Workers = 0,
+    bfloat16: Bfloat16 = False,
+    json: Json = False,
+) -> None:
+    """Train the backbone to tell wheat from other plants."""
+    settings = recipe_with(recipe, steps=steps, task="wheat_or_not")
+    if {source.kind == "no_ears" for source in settings.sources} != {True, False}:
+        raise InputError(f"{recipe}: pre-training needs wheat, and a source of the kind `no_ears` with other plants.")
+    model = run_training(settings, data, out, machine(workers, bfloat16), json)
+    log.info("Next: earcount train paper --start %s", model)
+
+
+def labelled_photos(labels: Path, sites: list[str] | None = None) -> list["LabelledPhoto"]:
+    from earcount.labels.formats import read_labels
+
+    photos = read_labels(labels)
+    known = sorted({photo.site for photo in photos})
+    if unknown := set(sites or ()) - set(known):
+        raise InputError(f"{labels}: no site {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
+    return [photo for photo in photos if not sites or photo.site in sites]
 
 
 def evaluate(
-    folder: Annotated[Path, typer.Argument(help="Photos with a labels.csv.")],
-    model: Model = SHIPPED_MODEL,
+    labels: Annotated[Path, typer.Argument(help="A folder of photos with their labels, or a file of labels.")],
+    method: MethodName = None,
+    model: ModelOfMethod = None,
     min_score: MinScore = None,
+    site: Sites = None,
+    occlusion: Annotated[bool, typer.Option("--occlusion", help="Also give the misses by kind of occlusion.")] = False,
     json: Json = False,
 ) -> None:
     """Score a model or a checkpoint on labelled photos, per site and overall."""
-    from earcount.labels.formats import read_labels
-    from earcount_training.evaluate import load_any_detector, match_photos
-    from earcount_training.scoring import Matched, score_photos
+    from earcount.kmeans_cnn.counting import RegionCounter
+    from earcount.kmeans_cnn.regions import CLASSES
+    from earcount_training.evaluate import confusion, load_any_method, match_photos, missed_by_occlusion
+    from earcount_training.scoring import Matched, class_scores, score_photos
 
-    photos = read_labels(folder)
+    photos = labelled_photos(labels, site)
     with needs_extra("train"):
-        detector = load_any_detector(model).with_min_score(min_score)
-    matched = match_photos(detector, tracked(photos, "Scoring", len(photos)))
-    by_site: dict[str | None, list[Matched]] = {site: [] for site in sorted({photo.site for photo in photos})}
+        finder = load_any_method(model or SHIPPED_MODELS[method or "detector"], min_score)
+    matched, threshold = match_photos(finder, tracked(photos, "Scoring", len(photos))), finder.card.min_score
+    if isinstance(finder, RegionCounter):
+        table = confusion(finder, photos)
+        calls = dict(zip(CLASSES, table.tolist(), strict=True))
+        print_rows(
+            {"class": "", "precision": ".1%", "recall": ".1%", "f1": ".1%"} | {f"as_{name}": "d" for name in CLASSES},
+            [(name, *row, *calls.get(name, [None] * 4)) for name, row in class_scores(table, CLASSES).items()],
+            json,
+        )
+    if occlusion:
+        kinds = missed_by_occlusion(photos, matched, threshold)
+        print_rows({"occlusion": "", "ears": "d", "missed": ".1%"}, [(kind, *n) for kind, n in kinds.items()], json)
+    by_site: dict[str | None, list[Matched]] = {name: [] for name in sorted({photo.site for photo in photos})}
     for photo, one in zip(photos, matched, strict=True):
         by_site[photo.site].append(one)
     by_site[None] = matched
-    print_scores(
-        "site", [(site, score_photos(group, detector.card.min_score)) for site, group in by_site.items()], json
-    )
+    print_scores("site", [(name, score_photos(group, threshold)) for name, group in by_site.items()], json)

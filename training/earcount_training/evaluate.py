@@ -1,28 +1,58 @@
 """Running a model over labelled photos, by the code that counts users' photos."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from earcount.detector.detector import Detector, load_detector
-from earcount.detector.scale import detect_at_any_scale
+import numpy as np
+
+from earcount.arrays import Indices
+from earcount.detector.model_file import read_model
+from earcount.kmeans_cnn.counting import RegionCounter
+from earcount.kmeans_cnn.regions import CLASSES
 from earcount.labels.photo import LabelledPhoto
+from earcount.methods import Method, method_of, open_method
 from earcount.photo_files import read_photo
+from earcount_training.occlusion import occlusions
+from earcount_training.region_labels import region_classes
 from earcount_training.scoring import Matched, match
 
 LOWEST_SCORE = 0.03  # where the precision-recall curve ends
 
 
-def load_any_detector(path: Path) -> Detector:
+def load_any_method(path: Path, min_score: float | None = None) -> Method:
     if path.suffix != ".npz":
-        return load_detector(path)
+        return open_method(read_model(path), min_score)
     from earcount_training.checkpoint import load_checkpoint  # a TFLite file is scored without the extra
-    from earcount_training.float_detector import float_detector
+    from earcount_training.float_model import float_method
 
-    return float_detector(load_checkpoint(path))
+    method = float_method(load_checkpoint(path))
+    return method if min_score is None else method_of(method.graph, replace(method.card, min_score=min_score))
 
 
-def match_photos(detector: Detector, photos: Iterable[LabelledPhoto]) -> list[Matched]:
-    floor = min(LOWEST_SCORE, detector.card.min_score)
-    return [
-        match(detect_at_any_scale(detector, read_photo(photo.path).bgr, floor).found, photo.xyxy) for photo in photos
-    ]
+def match_photos(method: Method, photos: Iterable[LabelledPhoto]) -> list[Matched]:
+    floor = min(LOWEST_SCORE if method.card.method == "detector" else 0, method.card.min_score)
+    return [match(method.find(read_photo(photo.path).bgr, floor), photo.xyxy) for photo in photos]
+
+
+def missed_by_occlusion(
+    photos: list[LabelledPhoto], matched: list[Matched], min_score: float
+) -> dict[str, tuple[int, float | None]]:
+    """For each kind, the number of labelled ears and the share of them that was missed."""
+    missed = defaultdict[str, list[bool]](list)
+    for photo, one in zip(photos, matched, strict=True):
+        if one.labelled:
+            for kind, ears in occlusions(read_photo(photo.path).bgr, photo.xyxy).items():
+                missed[kind] += (one.label_score[ears] < min_score).tolist()
+    return {kind: (len(ears), float(np.mean(ears)) if ears else None) for kind, ears in missed.items()}
+
+
+def confusion(counter: RegionCounter, photos: Iterable[LabelledPhoto]) -> Indices:
+    """Regions by their true class, down, and their likeliest class, across."""
+    table = np.zeros((len(CLASSES), len(CLASSES)), np.intp)
+    for photo in photos:
+        found = counter.classify(read_photo(photo.path).bgr)
+        true = region_classes(found.stages, photo.xyxy / np.tile(found.to_photo_xy, 2))
+        np.add.at(table, (true, found.chances.argmax(axis=1)), 1)
+    return table

@@ -10,24 +10,12 @@ from earcount.kmeans_cnn.regions import CLASSES, CROP_PX, crop, segmented
 from earcount.kmeans_cnn.segmentation import Segmented
 from earcount_training.data import TrainingSet
 from earcount_training.recipe import Recipe
+from earcount_training.region_labels import region_classes
 from earcount_training.samples import augmented
 from earcount_training.targets import UNSURE, ears_of
 
 CROPS_PER_SAMPLE = 32  # one segmentation serves them all
 MAX_BARE_PICTURES = 1000
-
-
-def _owners(stages: Segmented, xyxy: Floats) -> Indices:
-    """For each box, the region that covers most of its middle, numbered from 1; or 0."""
-    reach = (xyxy[:, 2:] - xyxy[:, :2]) / 4 + 1
-    windows = np.hstack([centres(xyxy) - reach, centres(xyxy) + reach]).round().astype(int).clip(min=0)
-    covers = (np.bincount(stages.regions[y1:y2, x1:x2].ravel(), minlength=2)[1:] for x1, y1, x2, y2 in windows)
-    return np.array([cover.argmax() + 1 if cover.any() else 0 for cover in covers], np.intp)
-
-
-def region_classes(stages: Segmented, xyxy: Floats) -> Indices:
-    """Each labelled ear belongs to one region at most. More than three count as three."""
-    return np.bincount(_owners(stages, xyxy), minlength=len(stages.xyxy) + 1)[1:].clip(max=len(CLASSES) - 1)
 
 
 def _varied(picture: Image, published: bool, rng: np.random.Generator) -> Image:

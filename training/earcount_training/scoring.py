@@ -1,10 +1,11 @@
 """How well detections agree with labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from earcount.arrays import Floats, Mask
+from earcount.arrays import Floats, Indices, Mask
 from earcount.boxes import Detections, ious
 
 MATCH_IOU = 0.5
@@ -16,7 +17,11 @@ class Matched:
 
     score: Floats
     right: Mask
-    labelled: int
+    label_score: Floats  # of the detection that found each label, or -1
+
+    @property
+    def labelled(self) -> int:
+        return len(self.label_score)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,18 +39,19 @@ class Scores:
     rmse: float
     r2: float | None
     bias: float  # ears a photo, counted minus labelled
+    jaccard: float  # the mean over the photos of TP / (TP + FP + FN), as in the Global Wheat Challenge 2021
 
 
 def match(found: Detections, labels_xyxy: Floats) -> Matched:
     """The surest detection takes the best label that is still free."""
     found = found[np.argsort(-found.score, kind="stable")]
     overlap = ious(found.xyxy, labels_xyxy)
-    right = np.zeros(len(found), bool)
+    right, label_score = np.zeros(len(found), bool), np.full(len(labels_xyxy), -1.0)
     for index in np.flatnonzero((overlap >= MATCH_IOU).any(axis=1)):
         label = overlap[index].argmax()
         if overlap[index, label] >= MATCH_IOU:
-            right[index], overlap[:, label] = True, 0
-    return Matched(found.score, right, len(labels_xyxy))
+            right[index], overlap[:, label], label_score[label] = True, 0, found.score[index]
+    return Matched(found.score, right, label_score)
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -68,8 +74,8 @@ def average_precision(photos: list[Matched]) -> float | None:
 def score_photos(photos: list[Matched], min_score: float) -> Scores:
     labelled = np.array([photo.labelled for photo in photos])
     counted = np.array([(photo.score >= min_score).sum() for photo in photos])
-    right = sum(int(photo.right[photo.score >= min_score].sum()) for photo in photos)
-    error = counted - labelled
+    hits = np.array([photo.right[photo.score >= min_score].sum() for photo in photos])
+    right, error, either = hits.sum(), counted - labelled, counted + labelled - hits
     return Scores(
         photos=len(photos),
         labelled=int(labelled.sum()),
@@ -82,6 +88,7 @@ def score_photos(photos: list[Matched], min_score: float) -> Scores:
         rmse=float(np.sqrt((error**2).mean())),
         r2=_complement(_ratio((error**2).mean(), labelled.var())),
         bias=float(error.mean()),
+        jaccard=float(np.where(either, hits / np.maximum(either, 1), 1).mean()),
     )
 
 
@@ -92,3 +99,15 @@ def unbiased_min_score(photos: list[Matched]) -> float | None:
         return None
     at_or_above = np.cumsum(counts[::-1])[::-1]
     return float(levels[np.abs(at_or_above - sum(photo.labelled for photo in photos)).argmin()])
+
+
+def class_scores(confusion: Indices, names: Sequence[str]) -> dict[str, tuple[float | None, ...]]:
+    """Precision, recall and F1 of each class, and their macro and micro means."""
+    hits, true, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    scores = {
+        name: (_ratio(hit, called), _ratio(hit, real), _ratio(2 * hit, real + called))
+        for name, hit, real, called in zip(names, hits, true, said, strict=True)
+    }
+    known = ([value for value in measure if value is not None] for measure in zip(*scores.values(), strict=True))
+    macro = tuple(_ratio(sum(values), len(values)) for values in known)
+    return scores | {"macro": macro, "micro": (_ratio(hits.sum(), true.sum()),) * 3}

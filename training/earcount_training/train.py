@@ -15,14 +15,14 @@ import numpy as np
 from earcount.arrays import Floats, Image
 from earcount.errors import InputError
 from earcount_training.batches import Part, batches
-from earcount_training.checkpoint import Checkpoint, Progress, assign, load_checkpoint, save_checkpoint, values
+from earcount_training.checkpoint import MODEL_FILE, STATE_FILE, Checkpoint, Progress, assign, load_checkpoint, save_checkpoint, values
 from earcount_training.data import CACHE_MB, load_training_set
 from earcount_training.objective import Objective, set_first_weights
 from earcount_training.recipe import Augment, Recipe
 from earcount_training.schedule import Schedule
 
-STATE_FILE = "state.npz"
-MODEL_FILE = "model.npz"
+class Diverged(InputError):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +108,8 @@ def _model(state: Checkpoint) -> Checkpoint:
 
 def train(recipe: Recipe, data: Path, run: Path, machine: Machine = USUAL_MACHINE) -> Iterator[Progress]:
     """Train into the folder `run`, from where it stopped if it holds a state. Ends by writing the float16 model."""
+    if (finished := _saved_state(recipe, run / MODEL_FILE)) and finished.step == recipe.steps:
+        return
     photos = load_training_set(recipe, data, machine.cache_mb)
     schedule, steps = Schedule(recipe, len(photos.examples)), _steps()
     if recipe.batch % steps.part.of:
@@ -139,7 +141,7 @@ def train(recipe: Recipe, data: Path, run: Path, machine: Machine = USUAL_MACHIN
             if done % machine.report_every_steps and done not in averaged and not validating:
                 continue
             if not math.isfinite(loss := statistics.fmean(map(float, losses))):
-                raise InputError(f"The loss became {loss} by step {done}. Lower the recipe's learning_rate.")
+                raise Diverged(f"The loss became {loss} by step {done}. Lower the recipe's learning_rate.")
             losses.clear()
             saving = validating or done == schedule.steps or time.monotonic() - saved_at >= machine.save_every_s
             if saving or done in averaged:
@@ -158,3 +160,4 @@ def train(recipe: Recipe, data: Path, run: Path, machine: Machine = USUAL_MACHIN
                 break
     if not steps.part.first:
         save_checkpoint(run / MODEL_FILE, _model(state))
+    keras.backend.clear_session()

@@ -17,6 +17,8 @@ PATH_KEYS = {
     "camera",
     "telemetry",
     "plots",
+    "plot_list",
+    "presses",
     "mqtt_ca",
     "mqtt_cert",
     "mqtt_key",
@@ -55,15 +57,16 @@ Config = Annotated[
 ]
 
 
-def with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread a command's first parameter, the `Settings`, into options."""
-    spread, own = inspect.signature(Settings).parameters, list(inspect.signature(command).parameters.values())[1:]
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread a command's first parameter, a dataclass such as `Settings`, into options."""
+    first, *own = inspect.signature(command).parameters.values()
+    options = inspect.signature(first.annotation).parameters
 
     @wraps(command, assigned=("__name__", "__doc__"))
     def gathered(**values: Any) -> None:
-        command(Settings(**{name: values.pop(name) for name in spread}), **values)
+        command(first.annotation(**{name: values.pop(name) for name in options}), **values)
 
-    gathered.__signature__ = inspect.Signature([*spread.values(), *own])  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in (*spread.values(), *own)}
+    gathered.__signature__ = inspect.Signature([*options.values(), *own])  # type: ignore[attr-defined]
+    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in (*options.values(), *own)}
     del gathered.__wrapped__
     return gathered

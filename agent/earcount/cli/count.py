@@ -1,6 +1,7 @@
 """`earcount count`."""
 
 import logging
+import os
 from contextlib import ExitStack
 from itertools import count as naturals
 from pathlib import Path
@@ -8,19 +9,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earcount.cli.options import Json, MinScore, Model, between
+from earcount.cli.config import spread
+from earcount.cli.options import Json, saved_as
 from earcount.cli.output import print_json, print_table, printable, tracked
-from earcount.detector.model_file import SHIPPED_MODEL
+from earcount.cli.photo_options import ANNOTATED_SUFFIX, PhotoOptions
 from earcount.errors import InputError
 from earcount.spreadsheet import write_rows
 
 if TYPE_CHECKING:
+    from earcount.kmeans_cnn.counting import RegionCounter
+    from earcount.labels.photo import LabelledPhoto
     from earcount.photo_batch import Counted
 
 log = logging.getLogger(__name__)
 
-COLUMNS = {"image": "", "count": "d", "area_m2": ".3f", "ears_per_m2": ".0f"}
-ANNOTATED_SUFFIX = ".ears.jpg"
+COLUMNS = {"image": "", "count": "d", "area_m2": ".3f", "ears_per_m2": ".0f", "why_null": ""}
 
 
 def _expand(paths: list[Path]) -> tuple[list[Path], list[InputError]]:
@@ -29,11 +32,8 @@ def _expand(paths: list[Path]) -> tuple[list[Path], list[InputError]]:
     photos, errors = [], []
     for path in paths:
         try:
-            photos += (
-                [one for one in find_photos(path) if not one.name.endswith(ANNOTATED_SUFFIX)]
-                if path.is_dir()
-                else [path]
-            )
+            found = find_photos(path) if path.is_dir() else [path]
+            photos += [one for one in found if one == path or not one.name.endswith(ANNOTATED_SUFFIX)]
         except InputError as error:
             errors.append(error)
     return photos, errors
@@ -54,58 +54,90 @@ def _line(counted: "Counted") -> dict[str, Any]:
     }
 
 
-def _free_name(folder: Path, photo: Path, taken: set[Path]) -> Path:
+def _free_name(photo: Path, taken: set[str]) -> str:
     """Photos from two folders can share a name."""
-    names = (folder / f"{photo.stem}{f'-{n}' if n > 1 else ''}{ANNOTATED_SUFFIX}" for n in naturals(1))
+    names = (f"{photo.stem}{f'-{n}' if n > 1 else ''}" for n in naturals(1))
     taken.add(name := next(name for name in names if name not in taken))
     return name
 
 
+def _save_stages(counter: "RegionCounter", counted: "Counted", folder: Path) -> None:
+    from PIL import Image as Pillow
+
+    from earcount.kmeans_cnn.stages import stage_pictures
+
+    for name, picture in stage_pictures(counter.classify(counted.photo.bgr), counter.published):
+        (path := folder / f"{name}.png").parent.mkdir(parents=True, exist_ok=True)
+        Pillow.fromarray(picture[..., ::-1] if picture.ndim == 3 else picture).save(path, compress_level=1)
+
+
+def _save_labels(photos: list["LabelledPhoto"], coco: Path | None, yolo: Path | None) -> None:
+    from earcount.labels.writing import write_coco, write_yolo
+
+    root = Path(os.path.commonpath([photo.path.parent for photo in photos]))
+    if coco:
+        write_coco(photos, root, coco)
+    if yolo:
+        write_yolo(photos, root, yolo)
+
+
+@spread
 def count(
-    paths: Annotated[list[Path], typer.Argument(help="JPEG, PNG, TIFF or WebP photos, or folders of them.")],
-    mm_per_px: Annotated[
-        float | None, between(0.001, 100, "A pixel's size at the ears. Gives ears per m².", "X")
-    ] = None,
-    csv: Annotated[Path | None, typer.Option(help="Also write the table to this .csv file.")] = None,
+    options: PhotoOptions,
+    csv: Annotated[Path | None, saved_as("Also write the table.", ".csv")] = None,
     annotate: Annotated[Path | None, typer.Option(help="Write copies with boxes into this folder.")] = None,
-    min_score: MinScore = None,
-    model: Model = SHIPPED_MODEL,
+    coco: Annotated[Path | None, saved_as("Write the boxes as COCO labels, to correct.", ".json")] = None,
+    yolo: Annotated[Path | None, typer.Option(help="Write them as YOLO labels into this folder.")] = None,
+    stages: Annotated[Path | None, typer.Option(help="Write the K-means method's stages into this folder.")] = None,
     json: Json = False,
 ) -> None:
     """Count the ears in photos."""
-    if csv and csv.is_file() and csv.suffix.lower() != ".csv":
-        raise typer.BadParameter(f"This would overwrite {csv}. Give the name of a .csv file.", param_hint="--csv")
+    from earcount.annotate import annotated_jpeg
+    from earcount.kmeans_cnn.counting import RegionCounter
+    from earcount.labels.photo import LabelledPhoto
+    from earcount.methods import open_method
     from earcount.photo_batch import count_photos
 
-    photos, errors = _expand(paths)
+    gauge, model = options.gauge(), options.model_file()
+    staged = open_method(model) if stages else None
+    if stages and not isinstance(staged, RegionCounter):
+        raise typer.BadParameter("Only --method kmeans-cnn has stages.", param_hint="--stages")
+    for labels in (coco, yolo and yolo / "labels"):
+        if labels and labels.exists():
+            raise typer.BadParameter(f"{labels} exists, and may hold your corrections. Give another name.")
+    photos, errors = _expand(options.paths)
     for error in errors:
         log.error("Error: %s", printable(str(error)))
-    rows, taken = [], set[Path]()
-    if annotate:
-        annotate.mkdir(parents=True, exist_ok=True)
+    rows, labelled, taken = [], [], set[str]()
+    counts = count_photos([(photo, gauge) for photo in photos], model, options.min_score, options.device)
     with ExitStack() as files:
         sheet = None
-        for counted in tracked(
-            count_photos(photos, model, min_score, mm_per_px, bool(annotate)), "Counting", len(photos)
-        ):
+        for counted in tracked(counts, "Counting", len(photos)):
             if isinstance(counted, InputError):
                 log.error("Error: %s", printable(str(counted)))
                 errors.append(counted)
                 continue
-            line = _line(counted)
+            line, name = _line(counted), _free_name(counted.path, taken) if annotate or stages else ""
             rows.append([line[column] for column in COLUMNS])
             if json:
                 print_json(line)
             if csv:
                 if sheet is None:  # not sooner, so that a mistyped command leaves an earlier table alone
-                    csv.parent.mkdir(parents=True, exist_ok=True)
                     sheet = files.enter_context(csv.open("w", encoding="utf-8", errors="replace"))
                     write_rows(sheet, [list(COLUMNS)])
                 write_rows(sheet, rows[-1:])
-            if annotate and counted.annotated:
-                _free_name(annotate, counted.path, taken).write_bytes(counted.annotated)
+            if annotate:
+                annotate.mkdir(parents=True, exist_ok=True)
+                jpeg = annotated_jpeg(counted.photo.bgr, counted.count.ears, counted.count.outlines)
+                (annotate / f"{name}{ANNOTATED_SUFFIX}").write_bytes(jpeg)
+            if stages and isinstance(staged, RegionCounter):
+                _save_stages(staged, counted, stages / name)
+            if coco or yolo:
+                labelled.append(LabelledPhoto(counted.path.absolute(), counted.count.ears.xyxy, ""))
+    if labelled:
+        _save_labels(labelled, coco, yolo)
     if rows and not json:
-        shown = dict(list(COLUMNS.items())[: None if mm_per_px else 2])
-        print_table(shown, (row[: len(shown)] for row in rows))
+        shown = 2 if gauge == type(gauge)() else 5 if any(row[-1] for row in rows) else 4
+        print_table(dict(list(COLUMNS.items())[:shown]), (row[:shown] for row in rows))
     if errors:
         raise typer.Exit(1)

@@ -31,7 +31,10 @@ def build_app() -> typer.Typer:
     for command in (count, run, export, recompute, sync, inspect, plan, calibrate, doctor):
         app.command()(command)
     for entry in entry_points(group="earcount.commands"):
-        app.command(entry.name)(entry.load())
+        if isinstance(command := entry.load(), typer.Typer):
+            app.add_typer(command, name=entry.name)
+        else:
+            app.command(entry.name)(command)
     return app
 
 

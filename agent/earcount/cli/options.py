@@ -29,7 +29,9 @@ def split_numbers(text: str) -> tuple[float, ...]:
 def numbers(help: str, example: str, low: float, high: float) -> Any:
     """As many numbers as the example has. They stay text, for `split_numbers`."""
 
-    def check(text: str) -> str:
+    def check(text: str | None) -> str | None:
+        if text is None:
+            return None
         with suppress(ValueError):
             if len(values := split_numbers(text)) == len(split_numbers(example)) and all(
                 low <= x <= high for x in values
@@ -40,6 +42,29 @@ def numbers(help: str, example: str, low: float, high: float) -> Any:
     return typer.Option(callback=check, help=help, metavar=example)
 
 
+def numbers_list(help: str, low: float, high: float) -> Any:
+    def check(text: str) -> str:
+        with suppress(ValueError):
+            if all(low <= float(part) <= high for part in text.split(",")):
+                return text
+        raise typer.BadParameter(f"Give numbers from {low:g} to {high:g}, with commas between them.")
+
+    return typer.Option(callback=check, help=help, metavar="A,B")
+
+
+def saved_as(help: str, *suffixes: str) -> Any:
+    """A file to write. Demanding its suffix keeps a slip from overwriting a photo."""
+
+    def check(path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in suffixes:
+            raise typer.BadParameter(f"Give a name that ends in {' or '.join(suffixes)}.")
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    return typer.Option(callback=check, help=f"{help} ({', '.join(suffixes)})", metavar="FILE")
+
+
 def _topic_level(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(rf"\w[\w .-]{{0,{MAX_NAME - 1}}}", name):
         raise typer.BadParameter(f"Use up to {MAX_NAME} letters, digits, spaces, dots, - and _.")
@@ -48,6 +73,9 @@ def _topic_level(name: str | None) -> str | None:
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Model = Annotated[Path, typer.Option(help="A model in place of the shipped one.", show_default=False)]
+ModelOfMethod = Annotated[Path | None, typer.Option(help="A model of either method, in place of the shipped one.")]
+MethodName = Annotated[Literal["detector", "kmeans-cnn"] | None, typer.Option(help="[default: detector]")]
+Device = Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], typer.Option(help="What runs an .onnx model.")]
 MinScore = Annotated[float | None, between(0, 1, "In place of the model's own threshold.", "S")]
 StateDir = Annotated[Path | None, typer.Option(help="The journal's folder. [default: the user's state folder]")]
 DeviceId = Annotated[str | None, typer.Option(callback=_topic_level, help="[default: the host name]", metavar="NAME")]

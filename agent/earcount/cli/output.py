@@ -32,6 +32,16 @@ def print_table(formats: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> No
     print(tabulate(cells, list(formats), disable_numparse=True, colalign=sides if cells else None))
 
 
+def print_rows(formats: Mapping[str, str], rows: Iterable[Sequence[Any]], as_json: bool) -> None:
+    """As a table with a blank line after it, or as JSON whose keys are the headings."""
+    if as_json:
+        for row in rows:
+            print_json(dict(zip(formats, row, strict=True)))
+    else:
+        print_table({heading.replace("_", " "): spec for heading, spec in formats.items()}, rows)
+        print()
+
+
 def tracked(items: Iterable[T], label: str, total: int, done: Callable[[T], int] | None = None) -> Iterator[T]:
     """With a progress bar, where a person is watching."""
     if not sys.stderr.isatty():

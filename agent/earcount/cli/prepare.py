@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from earcount.cli import inputs
-from earcount.cli.config import Config, with_settings
+from earcount.cli.config import Config, spread
 from earcount.cli.options import (
     CameraFile,
     Hfov,
@@ -108,7 +108,7 @@ def plan(
         )
 
 
-@with_settings
+@spread
 def doctor(settings: Settings, config: Config = None, json: Json = False) -> None:
     """Check everything before take-off. It takes the same settings as `run`."""
     from earcount.doctor import examine

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from earcount.cli.config import Config, with_settings
+from earcount.cli.config import Config, spread
 from earcount.cli.options import Json
 from earcount.cli.output import print_json, print_table
 from earcount.settings import Settings
@@ -100,7 +100,7 @@ def _print_summary(summary: "Summary") -> None:
     )
 
 
-@with_settings
+@spread
 def run(settings: Settings, config: Config = None, json: Json = False) -> None:
     """Count from a camera, a stream, a video or drone photos, each ear once."""
     from earcount.agent import run_agent

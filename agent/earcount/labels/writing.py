@@ -14,12 +14,12 @@ from earcount.photo_files import upright_size_wh
 CLASS_NAME = "ear"
 
 
-def write_coco(photos: Iterable[LabelledPhoto], root: Path, path: Path) -> None:
-    """The photos are named from the folder `root`."""
+def write_coco(photos: Iterable[LabelledPhoto], root: Path | None, path: Path) -> None:
+    """The photos are named from the folder `root`, or else by their whole paths."""
     images, annotations = [], list[dict[str, Any]]()
     for number, photo in enumerate(photos, 1):
         width, height = upright_size_wh(photo.path)
-        name = photo.path.relative_to(root).as_posix()
+        name = (photo.path.relative_to(root) if root else photo.path.resolve()).as_posix()
         images.append({"id": number, "file_name": name, "width": width, "height": height})
         for x1, y1, x2, y2 in photo.xyxy.tolist():
             box = [round(value, 1) for value in (x1, y1, x2 - x1, y2 - y1)]

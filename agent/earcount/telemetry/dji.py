@@ -57,6 +57,7 @@ def read_srt(text: str) -> list[Reading]:
 class PhotoTags:
     readings: list[Reading]
     hfov_deg: float | None
+    long_side_fov_deg: float | None
 
 
 def _degrees(gps: dict[int, object], tag: int, negative: str) -> float:
@@ -98,4 +99,5 @@ def read_photo_tags(path: Path, time_s: float) -> PhotoTags:
     except (OSError, ValueError, TypeError, KeyError, SyntaxError, ZeroDivisionError) as error:
         raise InputError(f"{path}: not a whole photo, or its tags are damaged. Copy it again.") from error
     hfov_deg = math.degrees(2 * math.atan(0.5 / focal_widths)) if focal_widths > 0 else None
-    return PhotoTags(readings, hfov_deg)
+    long_side = max(width, height) / width
+    return PhotoTags(readings, hfov_deg, hfov_deg and math.degrees(2 * math.atan(long_side / 2 / focal_widths)))

@@ -1,0 +1,53 @@
+"""The options of the commands that count photos."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from earcount.cli import inputs
+from earcount.cli.options import CameraFile, Device, MethodName, MinScore, ModelOfMethod, between, numbers, split_numbers
+from earcount.detector.model_file import SHIPPED_MODELS, ModelFile, read_model
+
+if TYPE_CHECKING:
+    from earcount.photo_count import Gauge
+
+ANNOTATED_SUFFIX = ".ears.jpg"
+
+
+def _metres(centimetres: str | None) -> tuple[float, ...] | None:
+    return tuple(side / 100 for side in split_numbers(centimetres)) if centimetres else None
+
+
+@dataclass(frozen=True, slots=True)
+class PhotoOptions:
+    paths: Annotated[list[Path], typer.Argument(help="JPEG, PNG, TIFF or WebP photos, or folders of them.")]
+    mm_per_px: Annotated[float | None, between(0.001, 100, "A pixel's size at the ears.", "X")] = None
+    height: Annotated[float | None, between(0.2, 150, "Of the camera above the ears, not the ground.", "M")] = None
+    hfov: Annotated[
+        float | None, between(2, 150, "The view along the longer side. [default: from the photo's tags]", "DEG")
+    ] = None
+    camera: CameraFile = None
+    board: Annotated[str | None, numbers("A white board's size in cm. Hold it at ear height.", "12x30", 2, 300)] = None
+    quadrat: Annotated[
+        str | None, numbers("A frame's inner size in cm. Hold it at ear height.", "50x50", 5, 300)
+    ] = None
+    method: MethodName = None
+    model: ModelOfMethod = None
+    min_score: MinScore = None
+    device: Device = "auto"
+
+    def gauge(self) -> "Gauge":
+        from earcount.photo_count import Gauge
+
+        if sum(map(bool, (self.mm_per_px, self.height, self.board, self.quadrat))) > 1:
+            raise typer.BadParameter("Give only one of --mm-per-px, --height, --board and --quadrat.")
+        lens = inputs.lens(self.hfov, self.camera) if self.hfov or self.camera else None
+        return Gauge(self.mm_per_px, self.height, _metres(self.board), _metres(self.quadrat), lens)
+
+    def model_file(self) -> ModelFile:
+        model = read_model(self.model or SHIPPED_MODELS[self.method or "detector"])
+        if self.method and not model.card.method.startswith(self.method):
+            raise typer.BadParameter(f"{self.model} is a model of the method {model.card.method}.", param_hint="--method")
+        return model
