@@ -45,7 +45,9 @@ def quadrats(photos: list[Image], ears: list[Floats], rng: np.random.Generator) 
     pictures, insides = [], []
     for bgr in photos:
         upright = rectangle(np.zeros(2), np.ones(2), 0).astype(np.float32)
-        inner = rectangle(rng.uniform(490, 534, 2), np.full(2, 600), rng.uniform(0, np.pi)) + rng.uniform(-35, 35, (4, 2))
+        inner = rectangle(rng.uniform(490, 534, 2), np.full(2, 600), rng.uniform(0, np.pi)) + rng.uniform(
+            -35, 35, (4, 2)
+        )
         to_photo = cv2.getPerspectiveTransform(upright, inner.astype(np.float32))
         outer = cv2.perspectiveTransform(upright[None] * rng.uniform(1.05, 1.1), to_photo)[0]
         paint = PAINTS[rng.integers(len(PAINTS))]

@@ -1,22 +1,14 @@
 """Count, area, speed and memory on simulated flights: python benchmarks/flights.py LABELLED_PHOTOS [CASE...]"""
 
 import sys
-import time
 from pathlib import Path
 
-import cv2
 from harness import earcount, filmed
 
 from earcount.cli.output import print_table
+from earcount_sim.bench.pipeline import decoding_fps
 from earcount_sim.flight import Flight
 from earcount_sim.scenario import Scenario
-
-
-def decoding_fps(video: Path) -> float:
-    start_s, capture, frames = time.perf_counter(), cv2.VideoCapture(str(video)), 0
-    while capture.read()[0]:
-        frames += 1
-    return frames / (time.perf_counter() - start_s)
 
 
 def main(photos: Path, chosen: list[str]) -> None:
@@ -25,6 +17,7 @@ def main(photos: Path, chosen: list[str]) -> None:
         "hover": Scenario(Flight(route="hover"), photos),
         "return": Scenario(Flight(route="return"), photos),
         "3 m/s": Scenario(Flight(4, 3), photos),
+        "4K": Scenario(Flight(5, resolution_wh=(3840, 2160), mm_per_px=0.25), photos),
         "wind": Scenario(Flight(), photos, relief_m=0.1, sway_m=0.02),
         "drawn 300": Scenario(Flight(5), None, (300,), 0.1, 0.02, seed=2),
         "drawn 800": Scenario(Flight(5), None, (800,), 0.1, 0.02, seed=4),

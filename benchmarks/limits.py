@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 
 from earcount.cli.output import print_table
-from earcount.detector.detector import load_detector
 from earcount.labels.formats import read_labels
-from earcount.photo_count import count_photo
-from earcount.photo_files import Photo, read_photo
+from earcount.methods import load_method
+from earcount.photo_files import read_photo
 from earcount_sim.blur import smeared
 from earcount_sim.photo_ground import M_PER_PX
 
@@ -20,7 +19,7 @@ CASES = ((0.5, 0), (0.8, 0), (1.0, 0), (1.4, 0), (2.0, 0), (2.8, 0), (0.5, 3), (
 
 
 def main(folder: Path) -> None:
-    detector, labels, rows = load_detector(), read_labels(folder), []
+    detector, labels, rows = load_method(), read_labels(folder), []
     photos = [read_photo(photo.path).bgr for photo in labels]
     for mm_per_px, smear_mm in CASES:
         total, zoom = 0, MM_PER_PX / mm_per_px
@@ -31,7 +30,7 @@ def main(folder: Path) -> None:
             coded = cv2.imdecode(
                 cv2.imencode(".jpg", seen, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1], cv2.IMREAD_COLOR
             )
-            total += len(count_photo(detector, Photo(np.asarray(coded), 1)).ears)
+            total += len(detector.find(np.asarray(coded), detector.card.min_score))
         rows.append([mm_per_px, smear_mm, total / sum(len(photo.xyxy) for photo in labels) - 1])
     print_table({"mm a pixel": ".1f", "smear mm": "d", "count": "+.1%"}, rows)
 

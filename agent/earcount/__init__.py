@@ -1,0 +1,1 @@
+"""Count wheat ears. The interface for Python programs is `earcount.api`."""

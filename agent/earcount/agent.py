@@ -12,14 +12,15 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from earcount.ahead import ahead
+from earcount.camera.frame import Source
 from earcount.camera.live import LiveCamera
 from earcount.camera.photo_folder import PhotoFolder
 from earcount.cli import inputs
 from earcount.cli.options import split_numbers
-from earcount.counter import Counter, Setup
-from earcount.detector.detector import detector_of
+from earcount.counter import Counter, Counting, Setup
+from earcount.detector.detector import Detector
 from earcount.detector.model_file import ModelFile, read_model
-from earcount.equipment import on_sensor_time, open_camera, open_sensors
+from earcount.equipment import on_sensor_time, open_camera, open_detector, open_sensors
 from earcount.errors import InputError
 from earcount.health import notify_systemd
 from earcount.journal import DamagedJournal, Journal, set_aside
@@ -33,16 +34,23 @@ from earcount.reporting import Reporter
 from earcount.result import Result
 from earcount.settings import Settings
 from earcount.telemetry.timeline import Timeline
+from earcount.walk.controls import Controls, recorded_presses, route_of
+from earcount.walk.walk import Walk
 from earcount.watch import Watch
 
 if TYPE_CHECKING:
+    from earcount.plots.plot_list import PlotList
     from earcount.plots.trial import Trial
 
 log = logging.getLogger(__name__)
 
-IDLE_S = 0.2
-BYTES_AHEAD = 32_000_000  # of frames waiting for the counter
-MAX_FRAMES_AHEAD = 8
+IDLE_S = 0.1
+RECORDED_SETTINGS = (
+    *("hfov", "height", "pole_height", "canopy_height", "readout_ms", "telemetry_offset", "fix_accuracy", "mount"),
+    *("antenna", "gimbal", "plot_inset", "side_inset", "end_inset", "shift", "every_frame"),
+)
+PIXELS_AHEAD = 40_000_000  # in frames that wait while the detector runs
+MAX_FRAMES_AHEAD, MAX_LIVE_FRAMES_AHEAD = 20, 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +63,11 @@ class Summary:
     complete: bool  # all input was read, and all results are in the journal
 
     def as_json(self) -> dict[str, Any]:
-        total = {key: value for key, value in asdict(self.total).items() if key not in ("plot_id", "share_seen")}
+        total = {
+            key: value
+            for key, value in asdict(self.total).items()
+            if key not in ("plot_id", "share_seen", "course_deg")
+        }
         return {
             "frames": self.frames,
             "fps": round(self.fps, 1),
@@ -82,8 +94,29 @@ def _open_journal(settings: Settings, run: Run, faults: set[str]) -> Iterator[Jo
 
 
 def _new_run(settings: Settings, model: ModelFile) -> Run:
-    trial = settings.trial or (settings.plots.stem if settings.plots else None)
-    return Run(uuid.uuid4().hex, inputs.device_name(settings.device_id), trial, settings.visit, model.sha256)
+    plots, device = settings.plots or settings.plot_list, inputs.device_name(settings.device_id)
+    trial = settings.trial or (plots.stem if plots else None)
+    return Run(uuid.uuid4().hex, device, trial, settings.visit, model.sha256, settings.growth_stage)
+
+
+def _about(settings: Settings, detector: Detector, trial: "Trial | None", listed: "PlotList | None") -> dict[str, Any]:
+    """Of the settings, those that bear on the count: the others may hold passwords."""
+    used = {
+        name: getattr(settings, name)
+        for name in RECORDED_SETTINGS
+        if getattr(settings, name) != getattr(Settings(""), name)
+    }
+    used |= {
+        "min_score": round(detector.card.min_score, 4),
+        "ear_px": detector.card.ear_px,
+        "runs_in": detector.graph.name,
+    }
+    return {"plots": trial.outlines() if trial else {}, "list": listed and listed.as_json(), "settings": used}
+
+
+def _done_before(journal: Journal, about: dict[str, Any]) -> set[str]:
+    visit = about["trial"], about["visit"]
+    return {one["plot_id"] for one in journal.records(current_only=True) if (one["trial"], one["visit"]) == visit}
 
 
 def _setup(settings: Settings, picture: Picture | None, timeline: Timeline | None, trial: "Trial | None") -> Setup:
@@ -96,13 +129,20 @@ def _setup(settings: Settings, picture: Picture | None, timeline: Timeline | Non
 
 
 def run_agent(
-    settings: Settings, stop: Event, show: Callable[[dict[str, Any]], None], conclude: Callable[[Summary], None]
+    settings: Settings,
+    stop: Event,
+    show: Callable[[dict[str, Any]], None] = lambda _: None,
+    conclude: Callable[[Summary], None] = lambda _: None,
+    on_result: Callable[[Result], None] = lambda _: None,
+    open_source: Callable[[], Source] | None = None,
 ) -> Summary:
     """Count until the source ends or `stop` is set. `conclude` gets the summary before the backlog is sent."""
     broker, trial = inputs.broker_of(settings), inputs.trial_of(settings)
-    lens = inputs.lens(settings.hfov, settings.camera)
+    lens, listed = inputs.lens(settings.hfov, settings.camera), inputs.plot_list(settings.plot_list, settings.plot_name)
+    route = route_of(settings, listed) if listed and not trial else None
+    presses = recorded_presses(settings) if route else None
     model = read_model(settings.model)
-    detector, run = detector_of(model).with_min_score(settings.min_score), _new_run(settings, model)
+    detector, run = open_detector(settings, model), _new_run(settings, model)
     with ExitStack() as stack:
         standing_faults: set[str] = set()
         journal = stack.enter_context(_open_journal(settings, run, standing_faults))
@@ -112,16 +152,16 @@ def run_agent(
 
             link = stack.enter_context(closing(Link(broker, journal, run.device)))
         media = Media(journal.folder, run.id, settings.quota_mb * 10**6)
-        recorder = Recorder(journal, run, {"plots": trial.outlines() if trial else {}})
+        recorder = Recorder(journal, run, _about(settings, detector, trial, listed), overrule=bool(route))
 
         sensors = stack.enter_context(open_sensors(settings))
         opening_s = time.monotonic()
-        source = stack.enter_context(closing(open_camera(settings, stop)))
+        source = stack.enter_context(closing(open_source() if open_source else open_camera(settings, stop)))
         live = isinstance(source, LiveCamera)
         began_s = time.monotonic() if live else opening_s
         if isinstance(source, PhotoFolder):
             lens, sensors.timeline = lens or source.lens, source.timeline
-        frames, recording = on_sensor_time(source, sensors), None
+        frames, recording = on_sensor_time(source, sensors, paced=bool(route) and presses is None), None
         if settings.record and live:
             recording = stack.enter_context(closing(Recording(media, sensors.timeline)))
             frames = recording.tapped(frames)
@@ -129,19 +169,31 @@ def run_agent(
             raise InputError(f"{settings.source}: no frame was read.")
         frames, picture = chain([first], frames), None
         if lens:
-            straightener = Straightener(lens, *first.bgr.shape[:2])
+            straightener = Straightener(lens, *first.grey.shape)
             frames, picture = straightener.straightened(frames), straightener.picture
 
         setup = _setup(settings, picture, sensors.timeline, trial)
-        counter, watch = Counter(detector, setup), Watch(source, sensors, recorder, recording, standing_faults)
-        reporter = Reporter(counter, recorder, media, link, watch, show)
-        depth = min(BYTES_AHEAD // first.bgr.nbytes + 1, MAX_FRAMES_AHEAD)
+        watch, controls = Watch(source, sensors, recorder, recording, standing_faults), Controls(presses, sensors.now_s)
+        walk = None
+        if route:
+            walk = Walk(detector, setup, route, _done_before(journal, recorder.about(watch.utc, None)))
+            stack.enter_context(controls.listening(settings.button))
+            if link:
+                link.on_press = controls.press
+            if recording:
+                controls.record_beside(recording.path, first.time_s)
+        counter: Counting = walk or Counter(detector, setup)
+        reporter = Reporter(counter, recorder, media, link, watch, show, on_result)
+        depth = min(PIXELS_AHEAD // first.grey.size + 1, MAX_LIVE_FRAMES_AHEAD if live else MAX_FRAMES_AHEAD)
         notify_systemd("READY=1")
         for step in stack.enter_context(closing(ahead(follow(frames, setup.stills), depth, IDLE_S))):
             if step:
                 watch.saw(step.frame)
                 counter.add(step)
-            reporter.tick()
+            if (pressed := list(controls.until(watch.time_s))) and walk:
+                for press in pressed:
+                    walk.press(press)
+            reporter.tick(at_once=bool(pressed))
         notify_systemd("STOPPING=1")
         reporter.finish()
 

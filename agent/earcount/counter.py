@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from shapely.geometry.base import BaseGeometry
 
@@ -46,6 +46,34 @@ class News:
     results: list[Result] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
     snapshots: list[tuple[str | None, Snapshot]] = field(default_factory=list)  # with the plot under each
+
+
+class Counting(Protocol):
+    """A flight's counter, or a walk's."""
+
+    earth: Earth
+
+    @property
+    def plot_id(self) -> str | None: ...
+
+    @property
+    def detector_runs(self) -> int: ...
+
+    def add(self, step: Step | Lost) -> None: ...
+
+    def flag(self, fault: str) -> None: ...
+
+    def miss(self, time_s: float, cause: str) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def take_news(self) -> News: ...
+
+    def total(self) -> Result: ...
+
+    def plots(self) -> list[Result]: ...
+
+    def unfinished(self) -> list[Result]: ...
 
 
 class Counter:
@@ -134,7 +162,7 @@ class Counter:
         self._lost_in_a_row += 1
         if self._lost_in_a_row > MAX_LOST_FRAMES:
             self.miss(frame.time_s, "motion_lost")
-            if badly_exposed(frame.grey):
+            if badly_exposed(frame):
                 self.miss(frame.time_s, "bad_exposure")
 
     def _end_chain(self) -> None:

@@ -17,9 +17,9 @@ from earcount.camera.photo_folder import PhotoFolder
 from earcount.cli import inputs
 from earcount.clock import utc_now
 from earcount.counter import COARSEST_FIX_M
-from earcount.detector.detector import load_detector
+from earcount.detector.model_file import read_model
 from earcount.detector.scale import CREDIBLE, detect_at_any_scale
-from earcount.equipment import open_camera, open_sensors
+from earcount.equipment import open_camera, open_detector, open_sensors
 from earcount.errors import InputError
 from earcount.health import free_mb, temperature_c
 from earcount.journal import Journal
@@ -78,15 +78,19 @@ class _Doctor:
     def focus_and_exposure(self) -> str:
         if not self._frame:
             raise _Skipped("no picture")
-        detector = load_detector(self._settings.model)
+        detector = open_detector(self._settings, read_model(self._settings.model))
         sized = detect_at_any_scale(detector, self._frame.bgr, detector.card.min_score)
         ear_px = sized.ear_px if sized.confidence >= CREDIBLE else None
-        if fault := frame_fault(self._frame.grey, ear_px):
+        if fault := frame_fault(self._frame, ear_px):
             raise InputError(ADVICE[fault])
         return f"ears are {ear_px:.0f} px in size" if ear_px else "no ears in view; check again over the crop"
 
     def model_speed(self) -> str:
-        detector, picture, times_s = load_detector(self._settings.model), np.zeros((1080, 1920, 3), np.uint8), []
+        detector, picture, times_s = (
+            open_detector(self._settings, read_model(self._settings.model)),
+            np.zeros((1080, 1920, 3), np.uint8),
+            [],
+        )
         for _ in range(3):
             start_s = time.monotonic()
             detector.detect(picture, 52, detector.card.min_score)

@@ -14,6 +14,9 @@ from earcount.camera.live import LiveCamera
 from earcount.camera.photo_folder import PhotoFolder
 from earcount.camera.sources import open_source
 from earcount.cli.options import split_numbers
+from earcount.cores import usable_cores
+from earcount.detector.detector import Detector, detector_of
+from earcount.detector.model_file import ModelFile, is_tflite
 from earcount.errors import InputError
 from earcount.settings import Settings
 from earcount.telemetry.logs import log_beside, read_log
@@ -71,17 +74,27 @@ def open_sensors(settings: Settings) -> Iterator[Sensors]:
         yield sensors
 
 
+def open_detector(settings: Settings, model: ModelFile) -> Detector:
+    """Decoding and motion keep one core busy."""
+    if not (settings.fine or Path(settings.source).is_dir()):
+        model = replace(model, card=model.card.for_video())
+    detector = detector_of(model, settings.threads or max(usable_cores() - 1, 1), settings.device)
+    if not is_tflite(model.content):
+        log.info("The model runs in %s.", detector.graph.name)
+    return detector.with_min_score(settings.min_score)
+
+
 def open_camera(settings: Settings, stop: Event) -> Source:
     if Path(settings.source).is_dir():
         if settings.telemetry:
             raise InputError("Photos bring their position in their own tags. Leave --telemetry out.")
         return PhotoFolder(Path(settings.source), stop)
     width, height = map(int, split_numbers(settings.resolution))
-    return open_source(settings.source, (width, height), stop)
+    return open_source(settings.source, (width, height), stop, settings.hardware_decoder)
 
 
-def on_sensor_time(source: Source, sensors: Sensors) -> Iterator[Frame]:
-    """A file beside live sensors is played at its own pace, as for a rehearsal on the bench."""
+def on_sensor_time(source: Source, sensors: Sensors, paced: bool = False) -> Iterator[Frame]:
+    """A file is played at its own pace if that is asked for, or beside live sensors, as in a rehearsal on the bench."""
     start_s = None
     for frame in source.frames():
         if isinstance(source, LiveCamera):
@@ -89,7 +102,9 @@ def on_sensor_time(source: Source, sensors: Sensors) -> Iterator[Frame]:
                 sensors.start_s = frame.time_s  # a log starts with the video
             start_s = sensors.start_s
             yield replace(frame, time_s=frame.time_s - start_s)
-        elif sensors.live:
+        elif sensors.live or paced:
+            if start_s is None and not sensors.live:
+                sensors.start_s, start_s = time.monotonic(), 0
             start_s = sensors.now_s() if start_s is None else start_s
             time.sleep(max(start_s + frame.time_s - sensors.now_s(), 0))
             yield replace(frame, time_s=start_s + frame.time_s)

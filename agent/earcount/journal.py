@@ -15,8 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from earcount.errors import InputError
-
-Record = dict[str, Any]
+from earcount.standing import Record, is_worse, key_of
 
 SCHEMA = 1  # of the payloads
 VERSION = 1  # of the tables
@@ -48,19 +47,6 @@ class DamagedJournal(JournalError):
 class Entry:
     seq: int
     payload: str
-
-
-def _worth(record: Record) -> tuple[bool, int]:
-    return record["ears_per_m2"] is not None, -len(record["flags"])
-
-
-def _is_worse(new: Record, old: Record) -> bool:
-    """Passes within a run merge, so there the later one holds more. Else fewer flags win, then much more ground."""
-    if new["run"] == old["run"]:
-        return False
-    if _worth(new) != _worth(old):
-        return _worth(new) < _worth(old)
-    return bool((new["area_m2"] or 0) < 0.9 * (old["area_m2"] or 0))
 
 
 class Journal:
@@ -164,7 +150,7 @@ class Journal:
             "SELECT payload FROM results WHERE plot_id = ? AND visit = ? AND trial IS ? AND current", key
         ).fetchone()
         standing = json.loads(row[0]) if row else None
-        outranked = bool(standing and not overrule and _is_worse(record, standing))
+        outranked = bool(standing and not overrule and is_worse(record, standing))
         (seq,) = self._db.execute(
             "SELECT coalesce(max(seq), 0) + 1 FROM results WHERE device = ?", (record["device"],)
         ).fetchone()
@@ -207,6 +193,18 @@ class Journal:
             if about:
                 db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (run, json.dumps(about)))
 
+    def keep(self, records: Sequence[Record]) -> None:
+        """Other journals' records, as they are. A repeat is dropped, and none is sent on."""
+        with self._writing() as db:
+            db.executemany(
+                "INSERT OR IGNORE INTO results (device, seq, id, trial, visit, plot_id, payload, current, sent)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, 0, 1)",
+                [
+                    (f"{one['device']}/{one['journal']}", one["seq"], one["id"], *key_of(one), json.dumps(one))
+                    for one in records
+                ],
+            )
+
     def records(self, current_only: bool) -> list[Record]:
         rows = self._rows("SELECT payload FROM results WHERE current OR NOT ? ORDER BY rowid", current_only)
         return [json.loads(payload) for (payload,) in rows]
@@ -218,7 +216,7 @@ class Journal:
         return [look for (look,) in self._rows("SELECT payload FROM looks WHERE run = ? ORDER BY rowid", run)]
 
     def devices(self) -> list[str]:
-        return [device for (device,) in self._rows("SELECT DISTINCT device FROM results")]
+        return [device for (device,) in self._rows("SELECT DISTINCT device FROM results WHERE device NOT LIKE '%/%'")]
 
     def progress(self, device: str) -> dict[str, Any]:
         ((seq, unsent),) = self._rows(

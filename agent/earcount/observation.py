@@ -12,7 +12,7 @@ from earcount.arrays import Floats
 from earcount.ground_map import Look
 from earcount.optics import REACH, Picture
 from earcount.placing import Placed
-from earcount.pose import moved, outline, scale_of
+from earcount.pose import moved, scale_of, window_outline
 
 UNKNOWN_REACH_M = 0.4
 
@@ -58,7 +58,7 @@ def observe(placed: Placed, picture: Picture | None) -> Observation | None:
         return None
     if placed.fault == "tilted":  # its corners may lie beyond the horizon
         return missed(complex(*to_earth[:2, 2]), placed.fault)
-    level: BaseGeometry = outline(placed.to_level, sighting.size_wh)
+    level: BaseGeometry = window_outline(placed.to_level, sighting.window_xyxy)
     if picture:
         reach_px = REACH * picture.focal_px
         level &= shapely.box(-reach_px, -reach_px, reach_px, reach_px)

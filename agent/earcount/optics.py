@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -76,12 +76,15 @@ class Straightener:
     def straightened(self, frames: Iterable[Frame]) -> Iterator[Frame]:
         """A frame of another size is brought to the first's. One of another shape is not this lens's view."""
         for frame in frames:
-            bgr, stretch = frame.bgr, frame.size_wh / self._size_wh
+            stretch = frame.size_wh / self._size_wh
             if abs(stretch[0] / stretch[1] - 1) > ASPECT_SLACK:
                 raise InputError(f"Picture {frame.index + 1} has another shape than the first. Count them apart.")
-            if (stretch != 1).any():
-                bgr = cv2.resize(bgr, self._size_wh, interpolation=cv2.INTER_AREA)
-            yield replace(frame, bgr=cv2.remap(bgr, *self._maps, cv2.INTER_LINEAR) if self._maps else bgr[self._window])
+            yield frame.changed(self._straight)
+
+    def _straight(self, image: Image) -> Image:
+        if image.shape[1::-1] != self._size_wh:
+            image = cv2.resize(image, self._size_wh, interpolation=cv2.INTER_AREA)
+        return cv2.remap(image, *self._maps, cv2.INTER_LINEAR) if self._maps else image[self._window]
 
 
 def _filled_reach(matrix: Floats, distortion: tuple[float, ...], size_wh: Floats) -> Floats:

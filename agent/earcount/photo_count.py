@@ -31,6 +31,10 @@ class Gauge:
     quadrat_m: tuple[float, ...] | None = None
     lens: "Lens | None" = None
 
+    @property
+    def given(self) -> bool:
+        return bool(self.mm_per_px or self.height_m or self.board_m or self.quadrat_m)
+
 
 @dataclass(frozen=True, slots=True)
 class PhotoCount:
@@ -40,6 +44,10 @@ class PhotoCount:
     scale_source: str | None = None
     why_null: str | None = None
     outlines: tuple[Floats, ...] = ()  # of the boards or frames that were found
+
+    @property
+    def count(self) -> int:
+        return len(self.ears)
 
     @property
     def ears_per_m2(self) -> float | None:
@@ -53,7 +61,9 @@ def _size_wh(photo: Photo) -> Floats:
 def _at_scale(ears: Detections, photo: Photo, m_per_px: float, source: str) -> PhotoCount:
     if not photo.opaque_px:
         return PhotoCount(ears, why_null="the photo is wholly transparent")
-    return PhotoCount(ears, photo.opaque_px * m_per_px**2, int(centred_inside(ears.xyxy, _size_wh(photo)).sum()), source)
+    return PhotoCount(
+        ears, photo.opaque_px * m_per_px**2, int(centred_inside(ears.xyxy, _size_wh(photo)).sum()), source
+    )
 
 
 def _plausible(ears: Detections, m_per_px: float) -> bool:

@@ -8,15 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import Image as Pillow
 from PIL import ExifTags, ImageOps
+from PIL import Image as Pillow
 
 from earcount.arrays import Image
 from earcount.errors import InputError
+from earcount.suffixes import PHOTOS, UNREADABLE_PHOTOS
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp"}
-# Named in an error when a folder holds them, so that they are not passed over in silence.
-UNREADABLE_SUFFIXES = {".heic", ".heif", ".avif", ".bmp", ".gif"}
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP"]
 MAX_MEGAPIXELS = 250
 TRANSPARENT_GREY = 128
@@ -34,12 +32,12 @@ class Photo:
     opaque_px: int
 
 
-def find_photos(folder: Path) -> list[Path]:
+def find_photos(folder: Path, suffixes: frozenset[str] = PHOTOS | UNREADABLE_PHOTOS) -> list[Path]:
     """In the folder and below it, by name. Hidden files and folders are passed over."""
     photos = sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES | UNREADABLE_SUFFIXES
+        if path.suffix.lower() in suffixes
         and not path.is_dir()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )

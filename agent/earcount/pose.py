@@ -41,3 +41,7 @@ def travel(motion: Floats, centre_xy: Floats) -> Floats:
 def outline(pose: Floats, size_wh: Floats, inset_px: float = 0) -> shapely.Polygon:
     """The ground under a picture, less a border."""
     return shapely.Polygon(moved(_CORNERS * (size_wh - 2 * inset_px) + inset_px, pose))
+
+
+def window_outline(pose: Floats, window_xyxy: Floats) -> shapely.Polygon:
+    return outline(pose @ shift(window_xyxy[:2]), window_xyxy[2:] - window_xyxy[:2])

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from earcount.arrays import Floats, Image
+from earcount.camera.frame import Frame
 from earcount.detector.detector import resized
 
 MIN_EAR_PX = 14.5
@@ -17,8 +18,8 @@ EARS_ACROSS = 36  # a picture, where none can be made out
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-def badly_exposed(grey: Image) -> bool:
-    sample = grey[::8, ::8]
+def badly_exposed(frame: Frame) -> bool:
+    sample = cv2.cvtColor(frame.bgr[::12, ::12], cv2.COLOR_BGR2GRAY)
     return bool((sample > DARK_LEVEL).mean() < MIN_LIT_SHARE or (sample >= BURNT_LEVEL).mean() > MAX_BURNT_SHARE)
 
 
@@ -38,8 +39,9 @@ def sharpness(grey: Image, ear_px: float) -> float:
     return min(_bend(small, down, right) / max(_bend(small, 4 * down, 4 * right), 1) for down, right in DIRECTIONS)
 
 
-def frame_fault(grey: Image, ear_px: float | None) -> str | None:
-    if badly_exposed(grey):
+def frame_fault(frame: Frame, ear_px: float | None) -> str | None:
+    grey = frame.grey
+    if badly_exposed(frame):
         return "bad_exposure"
     if ear_px and ear_px < MIN_EAR_PX:
         return "ears_too_small"

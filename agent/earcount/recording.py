@@ -26,6 +26,7 @@ class Recording:
 
     def __init__(self, media: Media, timeline: Timeline | None) -> None:
         self.fault: str | None = None
+        self.path = media.folder / NAME
         self._media, self._timeline = media, timeline or Timeline()
         self._queue: Queue[Frame | None] = Queue(4)
         self._thread = Thread(target=self._keep_writing, name="recording", daemon=True)
@@ -53,7 +54,7 @@ class Recording:
                 pass
 
     def _write(self, first: Frame, frames: Iterator[Frame]) -> None:
-        path, size_wh = self._media.folder / NAME, first.bgr.shape[1::-1]
+        path, size_wh = self.path, first.bgr.shape[1::-1]
         path.parent.mkdir(parents=True, exist_ok=True)
         video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), FPS, size_wh)
         written, claimed, logged_s, shown = 0, 0, first.time_s - SETTLED_S, first

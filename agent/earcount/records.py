@@ -5,9 +5,10 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from earcount.journal import Journal, JournalError, Record
+from earcount.journal import Journal, JournalError
 from earcount.observation import Observation
 from earcount.result import Result
+from earcount.standing import Record
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +24,7 @@ class Run:
     trial: str | None
     visit: str | None  # None leaves it to the date
     model: str
+    growth_stage: str | None = None
 
 
 def day_of(utc: datetime, lon: float | None) -> str:
@@ -33,7 +35,9 @@ def day_of(utc: datetime, lon: float | None) -> str:
 class Recorder:
     """Holds on to what the journal cannot take yet."""
 
-    def __init__(self, journal: Journal, run: Run, about: dict[str, Any]) -> None:
+    def __init__(self, journal: Journal, run: Run, about: dict[str, Any], overrule: bool = False) -> None:
+        """With `overrule`, a result supersedes its plot's current one even if it is the worse."""
+        self._overrule = overrule
         self.failure: JournalError | None = None
         self.visit = run.visit
         self._journal, self._run, self._about = journal, run, about
@@ -45,6 +49,9 @@ class Recorder:
         """Without a date no run may pass for the same visit as another."""
         return self.visit or (day_of(utc, origin and origin[0]) if utc else f"undated-{self._run.id}")
 
+    def about(self, utc: datetime | None, origin: Origin) -> dict[str, Any]:
+        return asdict(self._run) | self._about | {"visit": self._visit(utc, origin), "origin": origin}
+
     def record(self, result: Result, utc: datetime | None, origin: Origin, evidence: list[str]) -> Record:
         run = self._run
         return asdict(result) | {
@@ -52,6 +59,7 @@ class Recorder:
             "device": run.device,
             "trial": run.trial,
             "visit": self._visit(utc, origin),
+            "growth_stage": run.growth_stage,
             "run": run.id,
             "time": utc and utc.isoformat(timespec="seconds"),
             "model": run.model,
@@ -70,11 +78,10 @@ class Recorder:
         self._looks += [seen.to_bytes() for seen in observations]
         if results and utc:
             self.visit = results[0]["visit"]  # a run stays in one visit, though midnight passes or the clock jumps
-        about = asdict(self._run) | self._about | {"visit": self._visit(utc, origin), "origin": origin}
+        about = self.about(utc, origin)
         try:
-            self._journal.save(
-                self._run.id, self._results, drafts, self._looks, None if about == self._about_saved else about
-            )
+            news = None if about == self._about_saved else about
+            self._journal.save(self._run.id, self._results, drafts, self._looks, news, self._overrule)
         except JournalError as error:
             if not self.failure:
                 log.error("Error: %s Results are held in memory meanwhile.", error)

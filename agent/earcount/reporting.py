@@ -6,49 +6,46 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from earcount.camera.live import LiveCamera
-from earcount.counter import Counter
+from earcount.counter import Counting
 from earcount.health import free_mb, notify_systemd, temperature_c
-from earcount.journal import Record
 from earcount.media import Media
 from earcount.observation import Observation
-from earcount.records import Recorder
+from earcount.records import Origin, Recorder
 from earcount.result import Result
+from earcount.standing import Record
+from earcount.walk.walk import Walk
 from earcount.watch import FLAGGED, Watch
 
 if TYPE_CHECKING:
     from earcount.mqtt.link import Link
 
-LIVE_EVERY_S = 0.2
+LIVE_EVERY_S = 0.1
 SAVE_EVERY_S = 0.8
 
 
 class Reporter:
     def __init__(
         self,
-        counter: Counter,
+        counter: Counting,
         recorder: Recorder,
         media: Media,
         link: "Link | None",
         watch: Watch,
         show: Callable[[dict[str, Any]], None],
+        on_result: Callable[[Result], None],
     ) -> None:
-        self._counter, self._recorder, self._media, self._link, self._watch, self._show = (
-            counter,
-            recorder,
-            media,
-            link,
-            watch,
-            show,
-        )
+        self._counter, self._recorder, self._media = counter, recorder, media
+        self._link, self._watch, self._show, self._on_result = link, watch, show, on_result
+        self._walk = counter if isinstance(counter, Walk) else None
         self._pilots = [sensor.pilot for sensor in watch.sensors.live]
         self._observations: list[Observation] = []
         self._faults: set[str] = set()
         self._live_s = self._saved_s = -math.inf
 
-    def tick(self) -> None:
+    def tick(self, at_once: bool = False) -> None:
         """Call for every frame, and a few times a second without one."""
         now_s, results = time.monotonic(), self._collect()
-        if now_s - self._live_s >= LIVE_EVERY_S:
+        if at_once or results or now_s - self._live_s >= LIVE_EVERY_S:
             self._live_s = now_s
             self._check()
             self._publish_live()
@@ -72,6 +69,8 @@ class Reporter:
         self._observations += news.observations
         for plot_id, snapshot in news.snapshots:
             self._media.offer(plot_id, snapshot)
+            if self._link:
+                self._link.preview = snapshot, {"run": self._media.folder.name, "plot_id": plot_id}
         return news.results
 
     def _check(self) -> None:
@@ -84,12 +83,13 @@ class Reporter:
             self._say(fault.replace("_", " "), warning=True)
         self._faults = faults
         if self._link:
-            state = self._media.folder.parent.parent
+            self._link.about = self._recorder.about(self._watch.utc, self._origin)
             self._link.health = {
                 "faults": sorted(faults),
                 "fps": self._watch.fps,
                 "temperature_c": temperature_c(),
-                "disk_free_mb": free_mb(state),
+                "disk_free_mb": free_mb(self._media.state),
+                "run": self._media.folder.name if self._link.about["plots"] or self._link.about["list"] else None,
             }
 
     def _say(self, text: str, warning: bool) -> None:
@@ -105,7 +105,9 @@ class Reporter:
             "position": fix and {"lat": fix.lat, "lon": fix.lon, "accuracy_m": fix.accuracy_m},
             "plot_id": self._counter.plot_id,
             "fps": self._watch.fps,
+            "frame": self._watch.frame_index,
             "flags": total.flags,
+            "walk": self._walk and self._walk.state(),
         }
         if self._link:
             self._link.live = live
@@ -117,9 +119,13 @@ class Reporter:
             }
         self._show(live)
 
+    @property
+    def _origin(self) -> Origin:
+        projection = self._counter.earth.projection
+        return projection.origin if projection else None
+
     def _save(self, results: list[Result], drafts: list[Result]) -> None:
-        projection, utc = self._counter.earth.projection, self._watch.utc
-        origin = projection.origin if projection else None
+        utc, origin = self._watch.utc, self._origin
 
         def records(results: list[Result]) -> list[Record]:
             return [
@@ -129,6 +135,9 @@ class Reporter:
         self._recorder.save(records(results), records(drafts), self._observations, utc, origin)
         self._observations = []
         for result in results:
+            self._on_result(result)
+            if self._walk:
+                self._media.forget(result.plot_id)
             if result.plot_id is not None:
                 density = "no count" if result.ears_per_m2 is None else f"{result.ears_per_m2:.0f}/m2"
                 self._say(" ".join([result.plot_id, density, *result.flags]), warning=bool(result.flags))

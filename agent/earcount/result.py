@@ -12,6 +12,7 @@ MAX_SCALE_DISAGREEMENT = math.log(1.09)
 VARIANCE_PER_EAR, SHARED_DEVIATION = 0.35, 0.02
 PATCHINESS = 2.0  # variance of the ears in the unseen part of a plot, over that of ears scattered by chance
 SCALE_DEVIATION = {"rangefinder": 0.006, "ground_speed": 0.015, "stated_height": 0.025, "canopy_height": 0.04}
+SCALE_DEVIATION |= {"board": 0.02, "quadrat": 0.02, "stated_scale": 0.02}  # of photos
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,7 @@ class Result:
     scale_source: str | None = None
     flags: list[str] = field(default_factory=list)
     why_null: str | None = None
+    course_deg: int | None = None  # over the plot, clockwise from north, if it was flown one way
 
 
 def unseen(plot_id: str) -> Result:

@@ -1,14 +1,17 @@
 """The agent's settings. Each is an option of `run` and `doctor`, and a key of the configuration file."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from earcount.cli.options import (
     CameraFile,
+    Device,
     DeviceId,
     EndInset,
+    GrowthStage,
     Hfov,
     MinScore,
     Model,
@@ -18,13 +21,17 @@ from earcount.cli.options import (
     MqttKey,
     MqttPasswordFile,
     PlotInset,
+    PlotListFile,
     PlotName,
     Plots,
+    PoleHeight,
     RangeUnit,
     Resolution,
     Shift,
     SideInset,
     StateDir,
+    TrialName,
+    VisitName,
     between,
     numbers,
 )
@@ -70,10 +77,17 @@ class Settings:
     side_inset: SideInset = None
     end_inset: EndInset = None
     shift: Shift = "0,0"
-    trial: Annotated[str | None, Option(help="[default: the plot file's name]", metavar="NAME")] = None
-    visit: Annotated[
-        str | None, Option(help="Results of different visits never mix. [default: the day]", metavar="NAME")
-    ] = None
+    plot_list: PlotListFile = None
+    order: Annotated[
+        Literal["list", "serpentine", "serpentine-columns"],
+        Option(help="Of a walk: as listed, or up and down the rows."),
+    ] = "list"
+    pole_height: PoleHeight = None
+    button: Annotated[str | None, Option(help="For a walk: an input device, or a serial port.", metavar="X")] = None
+    presses: Annotated[Path | None, Option(help="For a walk on video: a table of time_s and action.")] = None
+    trial: TrialName = None
+    visit: VisitName = None
+    growth_stage: GrowthStage = None
     mqtt: Mqtt = None
     mqtt_ca: MqttCa = None
     mqtt_cert: MqttCert = None
@@ -87,4 +101,8 @@ class Settings:
     quota_mb: Annotated[int, Option(min=0, help="For evidence frames and recordings. The oldest go first.")] = 4000
     model: Model = SHIPPED_MODEL
     min_score: MinScore = None
+    fine: Annotated[bool, Option("--fine", help="Count video at the finer scale of photos, which is slower.")] = False
+    device: Device = "auto"
+    threads: Annotated[int | None, Option(min=1, max=64, help="For the detector. [default: all cores but one]")] = None
+    hardware_decoder: Annotated[bool, Option("--hardware-decoder", help="Decode on a Jetson's own decoder.")] = False
     every_frame: Annotated[bool, Option("--every-frame", help="Run the detector on the whole of every frame.")] = False

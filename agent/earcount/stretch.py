@@ -5,7 +5,7 @@ from collections import Counter
 
 from earcount.ground_map import GroundMap, Look
 from earcount.placing import Placed
-from earcount.pose import moved, outline, scale_of
+from earcount.pose import moved, outline, scale_of, window_outline
 from earcount.result import Result, ScaleRecord, measured
 
 MAX_UNSCALED_SHARE = 0.05  # of the ground, whose scale is taken from the rest
@@ -29,7 +29,9 @@ class _Chain:
     def add(self, placed: Placed) -> None:
         sighting, zoom = placed.sighting, scale_of(placed.sighting.pose)
         look = Look(
-            outline(sighting.pose, sighting.size_wh), sighting.border_px * zoom, moved(sighting.ears_px, sighting.pose)
+            window_outline(sighting.pose, sighting.window_xyxy),
+            sighting.border_px * zoom,
+            moved(sighting.ears_px, sighting.pose),
         )
         level_share = outline(placed.to_level, sighting.size_wh).area / sighting.size_wh.prod()
         area = self.map.add(look) * level_share

@@ -14,9 +14,10 @@ from earcount.boxes import centred_inside, centres
 from earcount.camera.frame import Frame
 from earcount.detector.detector import Detector
 from earcount.detector.scale import CREDIBLE, USUAL_EAR_PX, detect_at_any_scale
+from earcount.detector.tiles import BLOCK_PX
 from earcount.ground_map import GroundMap, Look
 from earcount.landmarks import Landmarks, correction, landmarks
-from earcount.pose import moved, outline, scale_of, shift, travel, zoom
+from earcount.pose import moved, outline, scale_of, shift, travel, window_outline, zoom
 from earcount.quality import frame_fault
 from earcount.where_to_look import Lookout
 
@@ -36,6 +37,7 @@ class Sighting:
 
     time_s: float
     size_wh: Floats
+    window_xyxy: Floats  # the part of the frame that was looked at
     pose: Floats
     velocity_px_s: Floats  # of the camera, along the picture's axes
     border_px: float
@@ -59,9 +61,15 @@ class Survey:
         self._landmarks: OrderedDict[int, Landmarks] = OrderedDict()
         self._last: Sighting | None = None
         self._last_look: Look | None = None
+        self._last_centre = self._centre  # of that look's frame, on the map
         self._ear_size: float | None = None  # on the map
         self._mean_ear_size = 1.0
         self._watch()
+
+    @property
+    def place(self) -> Floats:
+        """Of the newest frame's middle, on the map."""
+        return moved(self._centre, self._pose)
 
     def advance(self, frame: Frame, motion: Floats) -> Iterator[Sighting]:
         """A frame is judged when the next is known, since that tells whether ground is about to leave the picture."""
@@ -121,7 +129,7 @@ class Survey:
         error = correction(self._landmarks[id(look)], self._frame.grey, self._pose) if look else None
         if look and error is not None:
             if look is self._last_look:
-                self._learn_gain(moved(self._centre, self._pose) - look.footprint.centroid.coords[0], error)
+                self._learn_gain(self.place - self._last_centre, error)
             self._pose = shift(error) @ self._pose
         self._fixed_pose = self._pose
         return error is not None and look is self._last_look
@@ -142,18 +150,23 @@ class Survey:
     def _look(self) -> Iterator[Sighting]:
         tied = self._fix_pose()
         frame, scale, min_score = self._frame, scale_of(self._pose), self._detector.card.min_score
-        sized = detect_at_any_scale(self._detector, frame.bgr, min_score, self._ear_size and self._ear_size / scale)
+        expected_px, window = self._ear_size and self._ear_size / scale, np.array([0, 0, *frame.size_wh])
+        if expected_px and not self._every_frame:
+            block_px = BLOCK_PX * expected_px / self._detector.card.ear_px
+            window = self._lookout.window(self._pose, frame.size_wh, self._border_px(), block_px)
+        left, top, right, bottom = window.astype(int).tolist()
+        sized = detect_at_any_scale(self._detector, bgr := frame.bgr[top:bottom, left:right], min_score, expected_px)
         self.detector_runs += 1
         ear_px = sized.ear_px if sized.confidence >= CREDIBLE else None
-        fault = frame_fault(frame.grey, ear_px or (self._ear_size and self._ear_size / scale))
+        fault = frame_fault(frame, ear_px or expected_px)
         if ear_px and not fault:
             self._learn_ear_size(ear_px * scale, sized.tried_px * scale)
         found = sized.found.above(min_score)
-        ears_px = centres(found.xyxy[centred_inside(found.xyxy, frame.size_wh)])
-        look = Look(outline(self._pose, frame.size_wh), self._border_px() * scale)
+        ears_px = centres(found.xyxy[centred_inside(found.xyxy, window[2:] - window[:2])]) + window[:2]
+        look = Look(window_outline(self._pose, window), self._border_px() * scale)
         adds_ground = not fault and self._seen.add(look, self._memory)
         if adds_ground:
-            self._last_look = look
+            self._last_look, self._last_centre = look, self.place
             self._landmarks[id(look)] = landmarks(frame.grey, self._pose, ears_px, sized.ear_px)
             if len(self._landmarks) > LANDMARKS_KEPT:
                 self._landmarks.popitem(last=False)
@@ -162,6 +175,7 @@ class Survey:
             self._last = Sighting(
                 frame.time_s,
                 frame.size_wh,
+                window,
                 self._pose,
                 self._velocity_px_s,
                 self._border_px(),
@@ -169,6 +183,6 @@ class Survey:
                 ear_px,
                 fault,
                 tied,
-                snapshot(frame.bgr, found),
+                snapshot(bgr, found),
             )
             yield self._last

@@ -38,6 +38,10 @@ class Watch:
         return self.sensors.now_s() if isinstance(self.source, LiveCamera) else self._frame_s
 
     @property
+    def frame_index(self) -> int | None:
+        return self._recent[-1][1] if self._recent else None
+
+    @property
     def fps(self) -> float | None:
         return round(len(self._recent) / (time.monotonic() - self._recent[0][0]), 1) if len(self._recent) > 10 else None
 

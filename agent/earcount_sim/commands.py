@@ -23,7 +23,7 @@ MAX_MM_PER_PX = 3
 Seed = Annotated[int, typer.Option(min=0, help="Another seed gives another field.")]
 
 
-def _write(scenario: "Scenario", video: Path) -> dict[str, Any]:
+def write_scenario(scenario: "Scenario", video: Path) -> dict[str, Any]:
     video.parent.mkdir(parents=True, exist_ok=True)
     return scenario.write(video, lambda frames: tracked(frames, "Filming", len(scenario.flight.views())))
 
@@ -35,14 +35,16 @@ def demo(
     json: Json = False,
 ) -> None:
     """Fly a simulated trial with the real model, and watch the counts arrive over MQTT."""
-    from earcount_sim.demo import demo_scenario, fly
+    from earcount_sim.demo import demo_scenario, fly, has_ground_extra, watched, write_report
 
-    log.info("This field is simulated. Drawing %d plots and filming a flight over them...", plots)
-    with tempfile.TemporaryDirectory() as scratch:
-        video = (out or Path(scratch)) / "demo.mp4"
-        truth = _write(demo_scenario(plots, seed), video)
+    with tempfile.TemporaryDirectory() as scratch, watched(folder := out or Path(scratch)) as broker:
+        log.info("This field is simulated. Drawing %d plots and filming a flight over them...", plots)
+        truth = write_scenario(demo_scenario(plots, seed), video := folder / "demo.mp4")
         with stop_on_signals() as stop, live_line(every_s=0.3, prefix="live: ") as show:
-            summary, results = fly(video, truth["hfov"], stop, show)
+            summary, results = fly(video, truth["hfov"], broker, stop, show)
+        if has_ground_extra():
+            write_report(folder, report := (out or Path()) / "demo-report.html")
+            log.info("The report is in %s.", report)
     if json:
         print_json(
             summary.as_json()
@@ -80,7 +82,8 @@ def simulate(
     seconds: Annotated[float, between(0.1, 3600, "Of a flight without plots.", "S")] = 10,
     speed: Annotated[float, between(0.05, 10, "In m/s.")] = 1,
     route: Annotated[
-        Literal["straight", "hover", "turn", "return"], typer.Option(help="`hover` also backs up.")
+        Literal["straight", "hover", "turn", "return", "walk"],
+        typer.Option(help="`hover` also backs up. `walk` is with a pole, and writes the buttons' presses."),
     ] = "straight",
     relief: Annotated[float, between(0, 0.2, "Ears stand up to this far off their mean height.", "M")] = 0,
     sway: Annotated[float, between(0, 0.05, "In the wind.", "M")] = 0,
@@ -101,36 +104,38 @@ def simulate(
     from earcount_sim.flight import OUT_SHARE, Flight
     from earcount_sim.layout import Layout
     from earcount_sim.scenario import Scenario
+    from earcount_sim.stroll import Stroll
 
     if camera not in CAMERAS:
         raise typer.BadParameter(f"Choose from {', '.join(CAMERAS)}.", param_hint="--camera")
     layout = Layout(plots) if plots else None
-    if layout and route not in OUT_SHARE:
-        raise typer.BadParameter("A trial is flown `straight` or with a `return`.", param_hint="--route")
-    flight = Flight(
-        layout.flight_m / speed / OUT_SHARE[route] if layout else seconds,
+    kind, way = (Stroll, "straight") if route == "walk" else (Flight, route)
+    if layout and way not in OUT_SHARE:
+        raise typer.BadParameter("A trial takes `straight`, `return` or `walk`.", param_hint="--route")
+    flight = kind(
+        layout.flight_m / speed / OUT_SHARE[way] if layout else seconds,
         speed,
-        route,
+        way,
         tilt_deg=tilt,
         readout_s=readout_ms / 1000,
     )
     flight = CAMERAS[camera].filming(flight, height)
     if flight.mm_per_px > MAX_MM_PER_PX:
         raise typer.BadParameter(f"A pixel would be over {MAX_MM_PER_PX} mm. Go lower.", param_hint="--height")
-    truth = _write(
+    truth = write_scenario(
         Scenario(flight, photos, (ears_per_m2,), relief, sway, layout, Autopilot(lag_ms / 1000, seed=seed), seed), video
     )
     if json:
         print_json(truth)
     else:
-        more = (
-            f"--telemetry {video.with_suffix('.tlog')} --plots {video.with_suffix('.geojson')}"
-            if layout
-            else f"--height {truth['height']}"
-        )
+        command, more = "run", f"--height {truth['height']}"
+        if layout and route == "walk":
+            command, more = "walk", f"--plot-list {video.with_suffix('.csv')} --pole-height {truth['pole_height']}"
+        elif layout:
+            more = f"--telemetry {video.with_suffix('.tlog')} --plots {video.with_suffix('.geojson')}"
         print(
             f"Simulated {truth['ears']} ears on {truth['area_m2']:.2f} m². To count them:\n"
-            f"earcount run {video} --hfov {truth['hfov']:g} {more}"
+            f"earcount {command} {video} --hfov {truth['hfov']:g} {more}"
         )
 
 

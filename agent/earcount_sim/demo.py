@@ -1,13 +1,17 @@
 """The demo: a simulated trial, counted by the real agent, and watched over MQTT."""
 
 import logging
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from earcount.agent import Summary, run_agent
+from earcount.export.table import read_table
+from earcount.journal import Journal
+from earcount.mqtt.broker import Broker
 from earcount.mqtt.embedded import embedded_broker
 from earcount.settings import Settings
 from earcount_sim.flight import Flight
@@ -25,20 +29,50 @@ def demo_scenario(plots: int, seed: int) -> Scenario:
     )
 
 
-def fly(video: Path, hfov_deg: float, stop: Event, show: Callable[[dict[str, Any]], None]) -> tuple[Summary, list[Any]]:
+def has_ground_extra() -> bool:
+    return all(map(find_spec, ("flask", "pydantic", "segno", "waitress")))
+
+
+@contextmanager
+def watched(folder: Path) -> Iterator[Broker]:
+    """A broker, under a ground station where that is installed."""
+    if not has_ground_extra():
+        log.info("For a live map and a report, run in earcount's folder: pip install '.[ground]'")
+        with embedded_broker() as broker:
+            yield broker
+        return
+    from earcount_ground.serving import ground_station
+
+    with ground_station(folder / "ground", None, 0, 0, on_network=False) as serving:
+        log.info("Watch the flight at %s", serving.urls[0])
+        yield serving.broker
+
+
+def fly(
+    video: Path, hfov_deg: float, broker: Broker, stop: Event, show: Callable[[dict[str, Any]], None]
+) -> tuple[Summary, list[Any]]:
     """The summary, and the results as they came over MQTT."""
-    with embedded_broker() as broker, closing(Listener(broker, "demo", show)) as listener:
+    with closing(Listener(broker, "demo", show)) as listener:
         log.info("Counting, and listening to earcount/demo/# at mqtt://%s", broker)
         settings = Settings(
             str(video),
             hfov=hfov_deg,
             telemetry=[str(video.with_suffix(".tlog"))],
             plots=video.with_suffix(".geojson"),
+            plot_list=video.with_suffix(".csv"),
             trial="simulated",
             mqtt=f"mqtt://{broker}",
             device_id="demo",
             state_dir=video.parent,
         )
-        summary = run_agent(settings, stop, show=lambda _: None, conclude=lambda _: None)
+        summary = run_agent(settings, stop)
         listener.wait_until_offline()
     return summary, listener.heard["result"]
+
+
+def write_report(folder: Path, path: Path) -> None:
+    from earcount_ground.report import report_html
+
+    with closing(Journal(folder)) as journal:
+        table = read_table([journal])
+    path.write_text(report_html(table.only(next(reversed(table.visits))), [folder]), "utf-8")

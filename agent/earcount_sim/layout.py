@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -9,8 +10,9 @@ import numpy as np
 import shapely
 
 from earcount.arrays import Floats, Image, Mask
-from earcount.plots.trial import END_INSET_M, SIDE_INSET_M, default_inset_m
+from earcount.plots.insets import Insets
 from earcount.projection import Projection
+from earcount.spreadsheet import write_rows
 from earcount_sim.drawing import M_PER_PX, soil
 from earcount_sim.view import View
 
@@ -36,11 +38,7 @@ class Layout:
 
     def boxes(self, inset: bool = False) -> dict[str, shapely.Polygon]:
         """By name. With `inset`, less the borders that the agent leaves out by default."""
-        side_m, end_m = (
-            (default_inset_m(self.width_m, SIDE_INSET_M), default_inset_m(self.length_m, END_INSET_M))
-            if inset
-            else (0, 0)
-        )
+        side_m, end_m = (Insets().at_sides_m(self.width_m), Insets().at_ends_m(self.length_m)) if inset else (0, 0)
         east_m, starts_m = self.width_m / 2 - side_m, self.alley_m + np.arange(self.plots) * self.pitch_m
         return {
             f"A{n}": shapely.box(-east_m, start + end_m, east_m, start + self.length_m - end_m)
@@ -69,6 +67,14 @@ class Layout:
         bare = ~self.sown(mesh_m)
         if bare.any():
             cv2.copyTo(view.sampled(soil(), mesh_m / M_PER_PX), (view.spread(bare) > 0.5).view(np.uint8), frame)
+
+    def write_list(self, path: Path, genotypes: int) -> None:
+        rows = [
+            (name, 1, at + 1, f"G{at % genotypes + 1}", at // genotypes + 1, round(100 * height_m))
+            for at, (name, height_m) in enumerate(zip(self.boxes(), cycle(self.crop_heights_m), strict=False))
+        ]
+        with path.open("w") as file:
+            write_rows(file, [("plot_id", "row", "column", "genotype", "replicate", "crop_height_cm"), *rows])
 
     def write_geojson(self, path: Path) -> None:
         features = [

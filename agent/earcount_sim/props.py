@@ -23,7 +23,12 @@ def _cover(shape: tuple[int, ...], outlines: list[Floats]) -> Floats:
 
 
 def with_prop(
-    bgr: Image, outlines: list[Floats], colour: tuple[int, int, int], rng: np.random.Generator, leaves: int, shade: float
+    bgr: Image,
+    outlines: list[Floats],
+    colour: tuple[int, int, int],
+    rng: np.random.Generator,
+    leaves: int,
+    shade: float,
 ) -> Image:
     """A second outline is a hole. `shade` is how much darker a sharp shadow makes part of it."""
     cover, (low, high) = _cover(bgr.shape, outlines), (outlines[0].min(axis=0), outlines[0].max(axis=0))
@@ -31,7 +36,7 @@ def with_prop(
     way, through = rng.normal(size=2), rng.uniform(low, high)
     shadow = np.clip(((x - through[0]) * way[0] + (y - through[1]) * way[1]) / 6, 0, 1)[..., None]
     paint = np.array(colour) * (1 - shade * shadow * (0.85, 0.95, 1)) + rng.normal(0, 2, bgr.shape)
-    picture = (cover[..., None] * paint + (1 - cover[..., None]) * bgr).clip(0, 255).astype(np.uint8)
+    picture: Image = (cover[..., None] * paint + (1 - cover[..., None]) * bgr).clip(0, 255).astype(np.uint8)
     reach_px = float(np.linalg.norm(high - low))
     for _ in range(leaves):
         side = int(rng.integers(4))

@@ -13,8 +13,9 @@ from earcount.arrays import Image
 from earcount_sim.autopilot import Autopilot
 from earcount_sim.canopy import Canopy
 from earcount_sim.flight import Flight, Ground, film, write_video
-from earcount_sim.layout import Layout
+from earcount_sim.layout import MEAN_CROP_HEIGHT_M, Layout
 from earcount_sim.photo_ground import PhotoGround
+from earcount_sim.stroll import Stroll
 
 
 def _true_count(ground: Ground, region: BaseGeometry) -> dict[str, float]:
@@ -48,14 +49,19 @@ class Scenario:
             **_true_count(ground, self.flight.footprint()),
             "hfov": self.flight.hfov_deg,
             "height": round(self.flight.height_m, 4),
+            "pole_height": round(self.flight.height_m + MEAN_CROP_HEIGHT_M, 4),
             "plots": [{"plot_id": name, **_true_count(ground, box)} for name, box in boxes.items()],
         }
 
     def write(self, video: Path, through: Callable[[Iterable[Image]], Iterable[Image]] = iter) -> dict[str, Any]:
-        """A trial also gets a .tlog and a .geojson beside the video. Frames pass `through` on their way."""
+        """A trial also gets a plot list, and a log and boundaries or a walker's presses. Frames pass `through`."""
         ground = self.ground()
         write_video(video, self.flight, through(film(self.flight, ground)))
         if self.layout:
+            self.layout.write_list(video.with_suffix(".csv"), len(self.ears_per_m2))
+        if self.layout and isinstance(self.flight, Stroll):
+            self.flight.write_presses(video, self.layout, self.seed)
+        elif self.layout:
             self.layout.write_geojson(video.with_suffix(".geojson"))
             self.autopilot.write_tlog(video.with_suffix(".tlog"), self.flight.views(), self.layout)
         return self.truth(ground)

@@ -8,7 +8,16 @@ import typer
 
 from earcount.cli.options import Json, between, saved_as
 from earcount.errors import InputError, needs_extra
-from earcount_training.commands import Data, Run, Steps, labelled_photos, machine, print_scores, recipe_with, run_training
+from earcount_training.commands import (
+    Data,
+    Run,
+    Steps,
+    labelled_photos,
+    machine,
+    print_scores,
+    recipe_with,
+    run_training,
+)
 
 log = logging.getLogger("earcount")
 
@@ -49,7 +58,9 @@ def convert(
 def finetune(
     labels: Annotated[Path, typer.Argument(help="Your photos with their labels: CSV, COCO, YOLO or Pascal VOC.")],
     out: Run = Path("runs/finetuned"),
-    test: Annotated[Path | None, typer.Option(help="Labelled photos to compare on. [default: a fifth of yours]")] = None,
+    test: Annotated[
+        Path | None, typer.Option(help="Labelled photos to compare on. [default: a fifth of yours]")
+    ] = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint in place of the shipped one.")] = None,
     steps: Steps = None,
     calibration_crops: CalibrationCrops = 100,
@@ -76,7 +87,9 @@ def finetune(
         sources=[{"kind": "boxes", "folder": str(chosen), "share": 1}],
     )
     trained = load_checkpoint(run_training(recipe, Path(), out, machine()))
-    (model := out / "detector.tflite").write_bytes(conversion.convert(trained, Path(), photos.val, calibration_crops).content)
+    (model := out / "detector.tflite").write_bytes(
+        conversion.convert(trained, Path(), photos.val, calibration_crops).content
+    )
     rows = []
     for name, path in (("before", start or SHIPPED_MODEL), ("after", model)):
         method = load_any_method(path)

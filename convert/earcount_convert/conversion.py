@@ -72,5 +72,10 @@ def convert(
         graph = int8_graph(int8_network(checkpoint), pictures)
     fixed = in_float.card.min_score if in_float.card.method == "kmeans-cnn-published" else None  # it has no threshold
     _, float_scores = _scored(in_float, val, fixed)
-    min_score, scores = _scored(method_of(open_graph(graph, device="cpu"), in_float.card), val, fixed)
-    return Conversion(with_card(graph, replace(in_float.card, min_score=min_score)), min_score, float_scores, scores)
+    running = open_graph(graph, device="cpu")
+    min_score, scores = _scored(method_of(running, in_float.card), val, fixed)
+    card = replace(in_float.card, min_score=min_score)
+    if card.method == "detector":
+        smaller = replace(card, video_min_score=min_score).for_video()
+        card = replace(card, video_min_score=_scored(method_of(running, smaller), val, None)[0])
+    return Conversion(with_card(graph, card), min_score, float_scores, scores)

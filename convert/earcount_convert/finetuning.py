@@ -20,7 +20,9 @@ class Split:
 
 def split(photos: list[LabelledPhoto], test: list[LabelledPhoto] | None) -> Split:
     if len(photos) < MIN_PHOTOS:
-        raise InputError(f"Only {len(photos)} photos are labelled. Label {MIN_PHOTOS} at least; a few dozen are better.")
+        raise InputError(
+            f"Only {len(photos)} photos are labelled. Label {MIN_PHOTOS} at least; a few dozen are better."
+        )
     if test and {photo.path.resolve() for photo in test} & {photo.path.resolve() for photo in photos}:
         raise InputError("Some test photos are also among those to train on, which would flatter the result.")
     photos = sorted(photos, key=lambda photo: photo.path)

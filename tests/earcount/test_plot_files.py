@@ -6,7 +6,8 @@ import pytest
 import shapely
 
 from earcount.errors import InputError
-from earcount.plots.trial import Insets, read_trial
+from earcount.plots.insets import Insets
+from earcount.plots.trial import read_trial
 from earcount_sim.layout import SITE
 
 RING = [[8, 47], [8.00002, 47], [8.00002, 47.00005], [8, 47.00005], [8, 47]]

@@ -39,7 +39,7 @@ def _flattened(image: Image, rng: np.random.Generator) -> Image:
     """Ears are nearly always the brightest things in the training photos. Here they are not."""
     size_wh = image.shape[1::-1]
     grey = cv2.cvtColor(cv2.resize(image, None, fx=0.25, fy=0.25), cv2.COLOR_BGR2GRAY).astype(np.float32)
-    around = cv2.GaussianBlur(grey, (0, 0), rng.uniform(1, 3)) + 12
+    around: Image = cv2.GaussianBlur(grey, (0, 0), rng.uniform(1, 3)) + 12
     gain = cv2.resize((rng.uniform(80, 160) / around) ** np.float32(rng.uniform(0.5, 1.1)), size_wh)
     return cv2.multiply(image, cv2.merge([gain] * 3), dtype=cv2.CV_8U)
 

@@ -104,7 +104,7 @@ def _with_masks(folder: Path, masks: Path, read: Read) -> list[Example]:
 
 def _drawn(photos: int) -> list[Example]:
     """Seeds start at 1000, apart from those of the demo and the benchmarks."""
-    examples = []
+    examples: list[Example] = []
     for seed in range(1000, 1000 + math.ceil(photos / 4)):
         canopy = Canopy(np.array([[-0.6, -0.6], [0.6, 0.6]]), seed, (np.random.default_rng(seed).uniform(300, 800),))
         for east_m, north_m in list(product((-0.26, 0.26), repeat=2))[: photos - len(examples)]:
@@ -141,7 +141,7 @@ def _examples(source: Source, data: Path, read: Read) -> list[Example]:
 
 def load_training_set(recipe: Recipe, data: Path, cache_mb: int = CACHE_MB) -> TrainingSet:
     """Within a source, each site is drawn in proportion to the square root of its size."""
-    read, examples, chances, sites = PhotoCache(cache_mb).read, [], [], set()
+    read, examples, chances, sites = PhotoCache(cache_mb).read, [], [], set[str]()
     for source in recipe.sources:
         found = _examples(source, data, read)
         site_sizes = Counter(example.site for example in found)

@@ -90,7 +90,7 @@ def cbam(x: Tensor, name: str) -> Tensor:
 
 
 def _summed(inputs: list[Tensor], name: str) -> Tensor:
-    x = sum(inputs[1:], inputs[0])
+    x: Tensor = sum(inputs[1:], inputs[0])
     return layers.ReLU(6)(_normalized(_separable(x.shape[-1], name)(x), name))
 
 
@@ -154,6 +154,3 @@ def build_network(recipe: Recipe, spelling: Spelling = AS_TRAINED) -> keras.Mode
     for layer in range(recipe.neck_layers):
         levels = _bifpn(levels, _weighed if paper else _summed, spelling.doubled, f"bifpn{layer}")
     return keras.Model(rgb, _anchor_head(levels, spelling) if paper else _cell_head(levels[0], spelling))
-
-
-

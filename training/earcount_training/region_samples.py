@@ -3,11 +3,9 @@
 import cv2
 import numpy as np
 
-from earcount.arrays import Floats, Image, Indices
-from earcount.boxes import centres
+from earcount.arrays import Floats, Image
 from earcount.errors import InputError
 from earcount.kmeans_cnn.regions import CLASSES, CROP_PX, crop, segmented
-from earcount.kmeans_cnn.segmentation import Segmented
 from earcount_training.data import TrainingSet
 from earcount_training.recipe import Recipe
 from earcount_training.region_labels import region_classes
@@ -23,7 +21,7 @@ def _varied(picture: Image, published: bool, rng: np.random.Generator) -> Image:
     if published:
         left, top, right, bottom = rng.integers(0, len(picture) // 8 + 1, 4)
         picture = picture[top : len(picture) - bottom, left : picture.shape[1] - right]
-    picture = np.rot90(picture[:: rng.choice([-1, 1])], rng.integers(4))
+    picture = np.rot90(picture[:: rng.choice([-1, 1])], int(rng.integers(4)))
     return cv2.convertScaleAbs(cv2.resize(picture, (CROP_PX, CROP_PX)), alpha=rng.uniform(0.85, 1.15))
 
 

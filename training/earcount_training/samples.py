@@ -25,11 +25,11 @@ Labelled = tuple[Image, Floats]
 
 
 def _zoom(example: Example, recipe: Recipe, rng: np.random.Generator) -> float:
-    """Mostly near the network's scale, but now and then far off it, so that box sizes can tell a photo's scale."""
+    """Mostly between the scales for video and for photos. Now and then far off, so that boxes can tell the scale."""
     if example.ear_px is None and example.labelled:
         return math.exp(rng.uniform(-1, 0.7))
     ear_px = example.ear_px or math.exp(rng.uniform(*np.log(UNKNOWN_EAR_PX)))
-    spread = rng.uniform(-0.9, 1.3) if rng.random() < 0.12 else rng.normal(0, 0.22)
+    spread = rng.uniform(-0.9, 1.3) if rng.random() < 0.12 else rng.normal(-0.1, 0.25)
     return min(recipe.ear_px / ear_px * math.exp(spread), 3)
 
 

@@ -15,11 +15,21 @@ import numpy as np
 from earcount.arrays import Floats, Image
 from earcount.errors import InputError
 from earcount_training.batches import Part, batches
-from earcount_training.checkpoint import MODEL_FILE, STATE_FILE, Checkpoint, Progress, assign, load_checkpoint, save_checkpoint, values
+from earcount_training.checkpoint import (
+    MODEL_FILE,
+    STATE_FILE,
+    Checkpoint,
+    Progress,
+    assign,
+    load_checkpoint,
+    save_checkpoint,
+    values,
+)
 from earcount_training.data import CACHE_MB, load_training_set
 from earcount_training.objective import Objective, set_first_weights
 from earcount_training.recipe import Augment, Recipe
 from earcount_training.schedule import Schedule
+
 
 class Diverged(InputError):
     pass
@@ -91,13 +101,17 @@ def _validation_loss(objective: Objective, recipe: Recipe, data: Path) -> float:
     recipe = recipe.changed(sources=sources, augment=plain, leave_out=[])
     photos = load_training_set(recipe, data, 0)
     steps = range(Schedule(recipe, len(photos.examples)).epoch_steps)
-    return statistics.fmean(float(objective(*map(keras.ops.convert_to_tensor, b))) for b in batches(photos, recipe, steps))
+    return statistics.fmean(
+        float(objective(*map(keras.ops.convert_to_tensor, b))) for b in batches(photos, recipe, steps)
+    )
 
 
 def _with_snapshot(state: Checkpoint, snapshots: int) -> Checkpoint:
     """`snapshots` counts this one."""
     mean = state.average if snapshots > 1 and state.average else state.weights
-    return replace(state, average={name: mean[name] + (w - mean[name]) / snapshots for name, w in state.weights.items()})
+    return replace(
+        state, average={name: mean[name] + (w - mean[name]) / snapshots for name, w in state.weights.items()}
+    )
 
 
 def _model(state: Checkpoint) -> Checkpoint:

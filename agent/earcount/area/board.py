@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from earcount.arrays import Floats, Image
 from earcount.area.outline import distinct, fitted, reduced, side_lengths, whitish
+from earcount.arrays import Floats, Image
 
 MIN_LIGHT = 70
 MAX_GRAIN = 14  # grey levels within a few pixels
@@ -21,7 +21,7 @@ def _pieces(bgr: Image) -> tuple[Image, list[tuple[Floats, float]]]:
     """What is white and even, and the hulls and areas of its largest blobs. Leaves and shadows cut a board up."""
     grey = cv2.blur(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), (3, 3))
     even = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < MAX_GRAIN
-    mask = cv2.morphologyEx(whitish(bgr, MIN_LIGHT) & even, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    mask = cv2.morphologyEx(whitish(bgr, MIN_LIGHT) & even.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     blobs = sorted(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
     return mask, [(cv2.convexHull(blob), cv2.contourArea(blob)) for blob in blobs[::-1][:PIECES]]
 
@@ -43,7 +43,13 @@ def _growing(hull: Floats, area: float, others: list[tuple[Floats, float]]) -> I
 
 
 def _px_per_m(corners: Floats, size_m: tuple[float, ...]) -> Floats:
-    return np.sort(side_lengths(corners)) / sorted(size_m)
+    return np.asarray(np.sort(side_lengths(corners)) / sorted(size_m))
+
+
+def _in_proportion(corners: Floats, size_m: tuple[float, ...]) -> bool:
+    askew_px = np.linalg.norm(corners[0] - corners[1] + corners[2] - corners[3])
+    misshape = np.ptp(np.log(_px_per_m(corners, size_m)))
+    return bool(misshape < MAX_MISSHAPE and askew_px < 2 * MAX_MISSHAPE * side_lengths(corners).min())
 
 
 def board_m_per_px(corners: Floats, size_m: tuple[float, ...]) -> float:
@@ -61,7 +67,9 @@ def find_boards(bgr: Image, size_m: tuple[float, ...]) -> list[Floats]:
         for rough in _growing(hull, area, pieces[index + 1 :]):
             if (width_px := side_lengths(rough).min()) < MIN_WIDTH_PX:
                 continue
-            corners = fitted(small, mask, rough, -3 - 0.04 * width_px, 7)
-            if corners is not None and np.ptp(np.log(_px_per_m(corners, size_m))) < MAX_MISSHAPE:
-                found.append((corners + 0.5) * back_xy)
+            for inside in (0.04, 0.2):  # a pale leaf that touches the board makes the rough rectangle too large
+                corners = fitted(small, mask, rough, -3 - inside * width_px, 7)
+                if corners is not None and _in_proportion(corners, size_m):
+                    found.append((corners + 0.5) * back_xy)
+                    break
     return distinct(found)

@@ -11,7 +11,7 @@ WORKING_PX = 1400
 PROFILES = 64  # across each side
 EDGE_CONTRAST = 28  # in the channel that changes most
 ON_LINE_PX = 1.5
-MIN_SUPPORT = 0.35  # of a side's profiles
+MIN_SUPPORT, MIN_MEAN_SUPPORT = 0.17, 0.5  # of a side's profiles
 
 
 class NotMeasured(Exception):
@@ -62,16 +62,17 @@ def _edge_points(bgr: Image, on_object: Image, starts: Floats, way: Floats, reac
     return np.asarray((starts + (steps @ places / steps.sum(axis=1))[:, None] * way)[ends])
 
 
-def _line(points: Floats) -> Floats | None:
+def _line(points: Floats) -> tuple[Floats, float] | None:
+    """And the share of the profiles that end on it."""
     if len(points) < MIN_SUPPORT * PROFILES:
         return None
     lifted = np.column_stack([points, np.ones(len(points))])
-    lines = np.cross(lifted[: len(points) // 2], lifted[len(points) - len(points) // 2 :])
+    lines = np.vstack([np.cross(lifted[:-gap], lifted[gap:]) for gap in (len(points) // 2, len(points) // 5)])
     near = np.abs(lines @ lifted.T) < ON_LINE_PX * np.linalg.norm(lines[:, :2], axis=1, keepdims=True)
     if (on_line := near[near.sum(axis=1).argmax()]).sum() < MIN_SUPPORT * PROFILES:
         return None
     across, down, x, y = cv2.fitLine(points[on_line].astype(np.float32), cv2.DIST_L2, 0, 0.01, 0.01).ravel()
-    return np.array([down, -across, across * y - down * x], float)
+    return np.array([down, -across, across * y - down * x], float), on_line.sum() / PROFILES
 
 
 def fitted(bgr: Image, on_object: Image, corners: Floats, from_px: float, to_px: float) -> Floats | None:
@@ -85,7 +86,9 @@ def fitted(bgr: Image, on_object: Image, corners: Floats, from_px: float, to_px:
         if line is None:
             return None
         lines.append(line)
-    exact = crossings(np.array(lines))
+    if np.mean([support for _, support in lines]) < MIN_MEAN_SUPPORT:
+        return None
+    exact = crossings(np.array([line for line, _ in lines]))
     in_picture = (exact >= 0).all() and (exact < bgr.shape[1::-1]).all()
     return exact if in_picture and shapely.Polygon(exact).is_valid else None
 

@@ -7,31 +7,31 @@ from itertools import combinations
 import cv2
 import numpy as np
 
-from earcount.arrays import Floats, Image
 from earcount.area.outline import crossings, distinct, fitted, light_and_chroma, reduced, side_lengths, whitish
+from earcount.arrays import Floats, Image
 
 MIN_LIGHT = 100
 MIN_HALF_BAR_PX = 2
 LINES = 14
 MIN_SIDE_SHARE = 0.15  # of the picture's shorter side
-MIN_SHOWN = 0.55  # of each bar
+MIN_SHOWN, MIN_MEAN_SHOWN = 0.35, 0.65  # of the bars
 MAX_CONVERGENCE_RAD = math.radians(30)  # of opposite bars
 MAX_MISSHAPE = 0.3
 
 
 def _paints(bgr: Image) -> Iterator[Image]:
-    """White or grey; then a strong colour that no canopy has."""
+    """White or grey; red or blue; and an orange or yellow purer than ripe wheat's."""
     yield whitish(bgr, MIN_LIGHT)
     light, chroma = light_and_chroma(bgr)
     hue = cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV)[..., 0]
-    foreign = (hue < 10) | (hue > 95) | ((hue < 35) & (light > 200) & (chroma > 170))
-    yield np.asarray(foreign & (light >= MIN_LIGHT) & (chroma > light // 2)).view(np.uint8)
+    yield np.asarray(((hue < 10) | (hue > 95)) & (light >= MIN_LIGHT) & (chroma > light // 2)).view(np.uint8)
+    yield np.asarray((hue < 35) & (light > 150) & (chroma > light - light // 6)).view(np.uint8)
 
 
 def _bars(depth: Floats) -> list[Floats]:
     """The straightest runs of the paint's middle, as angle and distance."""
     ridge = (depth >= MIN_HALF_BAR_PX) & (depth >= cv2.dilate(depth, np.ones((3, 3), np.uint8)) - 0.5)
-    votes = round(MIN_SHOWN * MIN_SIDE_SHARE * min(depth.shape)) + 1
+    votes = round(MIN_MEAN_SHOWN * MIN_SIDE_SHARE * min(depth.shape)) + 1
     found = cv2.HoughLines(ridge.view(np.uint8), 3, math.pi / 720, votes)
     if found is None:
         return []
@@ -64,7 +64,8 @@ def _half_bar_px(depth: Floats, corners: Floats) -> float | None:
         return None
     along = corners + np.linspace(0, 1, 50)[:, None, None] * (np.roll(corners, -1, axis=0) - corners)
     depths = depth[along[..., 1].astype(int), along[..., 0].astype(int)]
-    return float(np.percentile(depths, 70)) if ((depths > 0).mean(axis=0) >= MIN_SHOWN).all() else None
+    shown = (depths > 0).mean(axis=0)
+    return float(np.percentile(depths, 70)) if shown.min() >= MIN_SHOWN and shown.mean() >= MIN_MEAN_SHOWN else None
 
 
 def find_quadrats(bgr: Image, size_m: tuple[float, ...]) -> list[Floats]:

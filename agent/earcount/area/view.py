@@ -16,7 +16,7 @@ def viewed_area_m2(lens: Lens, height_m: float, size_wh: Floats) -> float:
         raise InputError("The camera file is for pictures of another shape. Calibrate in the mode that you shoot in.")
     width, height = (short, long) if lens.aspect and lens.aspect < 1 else (long, short)
     border = shapely.get_coordinates(shapely.box(-width / 2, -height / 2, width / 2, height / 2).segmentize(long / 20))
-    rays = (border / width - lens.centre) / lens.focal
+    rays: Floats = (border / width - lens.centre) / lens.focal
     if lens.distortion:
         until = (cv2.TERM_CRITERIA_COUNT, 100, 0.0)
         rays = cv2.undistortImagePoints(rays[:, None], np.eye(3), np.array(lens.distortion), None, until)[:, 0]

@@ -1,7 +1,7 @@
 """One frame of a video or a camera, and where frames come from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -11,19 +11,38 @@ import numpy as np
 from earcount.arrays import Floats, Image
 
 
+@dataclass(frozen=True, slots=True)
+class Undeveloped:
+    """A decoder's picture. Its grey is there for nothing, and few frames are ever needed in colour."""
+
+    grey: Image
+    develop: Callable[[], Image]
+
+
 @dataclass(frozen=True)
 class Frame:
     index: int  # among all that the camera took, dropped ones too
     time_s: float  # from the start of a file; on the monotonic clock for a live source
-    bgr: Image
+    pixels: Image | Undeveloped  # BGR
+
+    @cached_property
+    def bgr(self) -> Image:
+        return self.pixels.develop() if isinstance(self.pixels, Undeveloped) else self.pixels
 
     @cached_property
     def grey(self) -> Image:
-        return cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
+        """For shapes alone: a video's black is not 0."""
+        return self.pixels.grey if isinstance(self.pixels, Undeveloped) else cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY)
 
     @property
     def size_wh(self) -> Floats:
-        return np.array(self.bgr.shape[1::-1], float)
+        return np.array((self.grey if isinstance(self.pixels, Undeveloped) else self.bgr).shape[1::-1], float)
+
+    def changed(self, change: Callable[[Image], Image]) -> "Frame":
+        """By a change of geometry."""
+        if isinstance(self.pixels, Undeveloped):
+            return replace(self, pixels=Undeveloped(change(self.grey), lambda: change(self.bgr)))
+        return replace(self, pixels=change(self.pixels))
 
 
 class Source(Protocol):

@@ -2,15 +2,14 @@
 
 import os
 import re
-import shutil
 from functools import partial
 from pathlib import Path
 from threading import Event
 
 import cv2
 
-from earcount.camera.csi import CsiCapture
 from earcount.camera.frame import Source
+from earcount.camera.gstreamer import GstPipe, csi_camera, hardware_decoder, need_gstreamer
 from earcount.camera.live import Capture, LiveCamera
 from earcount.camera.video_file import VideoFile
 from earcount.errors import InputError
@@ -37,16 +36,18 @@ def without_secrets(name: str) -> str:
     return re.sub(r"(?<=://).*@", "", name).partition("?")[0] if "://" in name else name
 
 
-def open_source(name: str, resolution_wh: tuple[int, int], stop: Event) -> Source:
+def open_source(name: str, resolution_wh: tuple[int, int], stop: Event, in_hardware: bool = False) -> Source:
     if Path(name).is_file():
-        return VideoFile(Path(name), stop)
+        return VideoFile(Path(name), stop, in_hardware)
     if csi := re.fullmatch(r"csi(?::/*(\d+))?", name):
-        if not shutil.which("gst-launch-1.0"):
-            raise InputError(f"{name}: a CSI camera needs gst-launch-1.0, which comes with JetPack.")
-        return LiveCamera(name, partial(CsiCapture, int(csi[1] or 0), resolution_wh), stop)
+        need_gstreamer()
+        return LiveCamera(name, partial(GstPipe, csi_camera(int(csi[1] or 0), resolution_wh)), stop)
     if re.fullmatch(r"\d{1,3}|/dev/.+", name):
         return LiveCamera(f"camera {name}", partial(_usb, int(name) if name.isdigit() else name, resolution_wh), stop)
     if re.match(r"(rtsps?|https?|udp|tcp)://", name):
+        if in_hardware:
+            need_gstreamer()
+            return LiveCamera(without_secrets(name), partial(GstPipe, hardware_decoder(name)), stop)
         return LiveCamera(without_secrets(name), partial(_stream, name), stop)
     raise InputError(
         f"{without_secrets(name)}: no such video. A camera is 0, /dev/video0, csi://0 or rtsp://HOST/PATH."

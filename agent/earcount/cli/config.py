@@ -27,7 +27,7 @@ PATH_KEYS = {
 }
 
 
-def _as_typed(key: str, value: Any, folder: Path) -> Any:
+def _as_typed(key: str, value: Any, folder: Path) -> list[str]:
     """As it would stand on the command line. Files are found beside the configuration."""
     if isinstance(value, dict):
         raise InputError(f"`{key}` must be a value, not a table.")
@@ -37,7 +37,7 @@ def _as_typed(key: str, value: Any, folder: Path) -> Any:
             str(path) if (path := folder / Path(text).expanduser()).exists() or key == "state_dir" else text
             for text in texts
         ]
-    return texts if key == "telemetry" else ",".join(texts)
+    return texts
 
 
 def _load(context: typer.Context, path: Path | None) -> None:
@@ -46,7 +46,12 @@ def _load(context: typer.Context, path: Path | None) -> None:
 
         try:
             document = read_toml(path, [field.name for field in fields(Settings)])
-            context.default_map = {key: _as_typed(key, value, path.parent) for key, value in document.items()}
+            repeatable = {option.name for option in context.command.params if option.multiple}
+            context.default_map = {
+                key: texts if key in repeatable else ",".join(texts)
+                for key, value in document.items()
+                for texts in [_as_typed(key, value, path.parent)]
+            }
         except InputError as error:
             raise typer.BadParameter(str(error)) from error
 

@@ -12,7 +12,7 @@ import typer
 from earcount.cli.config import spread
 from earcount.cli.options import Json, saved_as
 from earcount.cli.output import print_json, print_table, printable, tracked
-from earcount.cli.photo_options import ANNOTATED_SUFFIX, PhotoOptions
+from earcount.cli.photo_options import ANNOTATED_SUFFIX, PhotoOptions, files_in
 from earcount.errors import InputError
 from earcount.spreadsheet import write_rows
 
@@ -24,19 +24,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 COLUMNS = {"image": "", "count": "d", "area_m2": ".3f", "ears_per_m2": ".0f", "why_null": ""}
-
-
-def _expand(paths: list[Path]) -> tuple[list[Path], list[InputError]]:
-    from earcount.photo_files import find_photos
-
-    photos, errors = [], []
-    for path in paths:
-        try:
-            found = find_photos(path) if path.is_dir() else [path]
-            photos += [one for one in found if one == path or not one.name.endswith(ANNOTATED_SUFFIX)]
-        except InputError as error:
-            errors.append(error)
-    return photos, errors
 
 
 def _line(counted: "Counted") -> dict[str, Any]:
@@ -105,9 +92,7 @@ def count(
     for labels in (coco, yolo and yolo / "labels"):
         if labels and labels.exists():
             raise typer.BadParameter(f"{labels} exists, and may hold your corrections. Give another name.")
-    photos, errors = _expand(options.paths)
-    for error in errors:
-        log.error("Error: %s", printable(str(error)))
+    photos, errors = files_in(options.paths)
     rows, labelled, taken = [], [], set[str]()
     counts = count_photos([(photo, gauge) for photo in photos], model, options.min_score, options.device)
     with ExitStack() as files:
@@ -115,7 +100,7 @@ def count(
         for counted in tracked(counts, "Counting", len(photos)):
             if isinstance(counted, InputError):
                 log.error("Error: %s", printable(str(counted)))
-                errors.append(counted)
+                errors += 1
                 continue
             line, name = _line(counted), _free_name(counted.path, taken) if annotate or stages else ""
             rows.append([line[column] for column in COLUMNS])
@@ -137,7 +122,7 @@ def count(
     if labelled:
         _save_labels(labelled, coco, yolo)
     if rows and not json:
-        shown = 2 if gauge == type(gauge)() else 5 if any(row[-1] for row in rows) else 4
+        shown = 2 if not gauge.given else 5 if any(row[-1] for row in rows) else 4
         print_table(dict(list(COLUMNS.items())[:shown]), (row[:shown] for row in rows))
     if errors:
         raise typer.Exit(1)

@@ -2,6 +2,8 @@
 
 import re
 import socket
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,12 +11,14 @@ import typer
 
 from earcount.cli.options import MAX_NAME, split_numbers
 from earcount.errors import InputError
+from earcount.plots.insets import Insets
 from earcount.settings import Settings
 
 if TYPE_CHECKING:
     from earcount.journal import Journal
     from earcount.mqtt.broker import Broker
     from earcount.optics import Lens
+    from earcount.plots.plot_list import PlotList
     from earcount.plots.trial import Trial
 
 
@@ -30,6 +34,17 @@ def existing_journal(given: Path | None) -> "Journal":
     if not (state_folder(given) / FILE).is_file():
         raise InputError(f"{state_folder(given)}: no journal here. Give the --state-dir that `earcount run` used.")
     return Journal(state_folder(given))
+
+
+@contextmanager
+def existing_journals(given: Sequence[Path | None] | None) -> Iterator[list["Journal"]]:
+    with ExitStack() as stack:
+        yield [stack.enter_context(closing(existing_journal(folder))) for folder in given or [None]]
+
+
+def refuse_to_overwrite(out: Path, *sources: Path | None) -> None:
+    if any(source and source.exists() and out.exists() and out.samefile(source) for source in sources):
+        raise typer.BadParameter(f"This would overwrite {out}, which is being read. Give another name.")
 
 
 def device_name(given: str | None) -> str:
@@ -53,13 +68,22 @@ def lens(hfov_deg: float | None, camera: Path | None) -> "Lens | None":
     return read_camera(camera).lens if camera else Lens.from_hfov(hfov_deg) if hfov_deg else None
 
 
+def insets(all_round_m: float | None, side_m: float | None, end_m: float | None) -> Insets:
+    return Insets(all_round_m if side_m is None else side_m, all_round_m if end_m is None else end_m)
+
+
+def plot_list(path: Path | None, name_column: str | None) -> "PlotList | None":
+    from earcount.plots.plot_list import read_plot_list
+
+    return read_plot_list(path, name_column) if path else None
+
+
 def trial(
     path: Path, name_column: str | None, inset_m: float | None, side_m: float | None, end_m: float | None, shift: str
 ) -> "Trial":
-    from earcount.plots.trial import Insets, read_trial
+    from earcount.plots.trial import read_trial
 
-    insets = Insets(inset_m if side_m is None else side_m, inset_m if end_m is None else end_m)
-    found = read_trial(path, name_column, insets, split_numbers(shift))
+    found = read_trial(path, name_column, insets(inset_m, side_m, end_m), split_numbers(shift))
     if all(plot.inner.is_empty for plot in found.plots):
         raise InputError(f"{path}: the insets leave nothing of any plot. They are in metres.")
     return found

@@ -12,13 +12,10 @@ import typer
 from earcount.cli.options import Json, PlotName, RangeUnit, between
 from earcount.cli.output import print_json, print_table
 from earcount.errors import InputError
+from earcount.suffixes import BOUNDARIES, PHOTOS, VIDEOS
 
 if TYPE_CHECKING:
     from earcount.telemetry.readings import Reading
-
-BOUNDARY_SUFFIXES = {".geojson", ".json", ".shp", ".zip", ".kml", ".kmz", ".toml"}
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".tif", ".tiff", ".png", ".webp"}
-VIDEO_SUFFIXES = {".mp4", ".mov", ".mkv", ".avi"}
 
 
 def _of_readings(readings: list["Reading"]) -> dict[str, Any]:
@@ -67,9 +64,9 @@ def _of_boundaries(path: Path, name_column: str | None) -> dict[str, Any]:
 
 def _of_file(path: Path, name_column: str | None) -> dict[str, Any]:
     suffix = path.suffix.lower()
-    if suffix in BOUNDARY_SUFFIXES:
+    if suffix in BOUNDARIES:
         return _of_boundaries(path, name_column)
-    if suffix in PHOTO_SUFFIXES:
+    if suffix in PHOTOS:
         from earcount.telemetry.dji import read_photo_tags
 
         tags = read_photo_tags(path, 0)
@@ -82,7 +79,7 @@ def _of_file(path: Path, name_column: str | None) -> dict[str, Any]:
         return _of_readings(PhotoFolder(path, Event()).readings)
     from earcount.telemetry.logs import log_beside, read_log
 
-    if suffix in VIDEO_SUFFIXES and path.is_file():
+    if suffix in VIDEOS and path.is_file():
         if not (beside := log_beside(path)):
             raise InputError(f"{path}: no .SRT of the same name lies beside it.")
         path = beside

@@ -8,10 +8,12 @@ from importlib.metadata import entry_points
 import typer
 
 from earcount.cli.count import count
+from earcount.cli.export import export
 from earcount.cli.inspect import inspect
+from earcount.cli.pool import pool
 from earcount.cli.prepare import calibrate, doctor, plan
-from earcount.cli.results import export, recompute, sync
-from earcount.cli.run import run
+from earcount.cli.results import recompute, sync
+from earcount.cli.run import run, walk
 from earcount.errors import InputError
 
 # These libraries talk on standard error about things that a user cannot act on.
@@ -28,7 +30,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (count, run, export, recompute, sync, inspect, plan, calibrate, doctor):
+    for command in (count, run, walk, pool, export, recompute, sync, inspect, plan, calibrate, doctor):
         app.command()(command)
     for entry in entry_points(group="earcount.commands"):
         if isinstance(command := entry.load(), typer.Typer):

@@ -78,6 +78,11 @@ MethodName = Annotated[Literal["detector", "kmeans-cnn"] | None, typer.Option(he
 Device = Annotated[Literal["auto", "tensorrt", "cuda", "cpu"], typer.Option(help="What runs an .onnx model.")]
 MinScore = Annotated[float | None, between(0, 1, "In place of the model's own threshold.", "S")]
 StateDir = Annotated[Path | None, typer.Option(help="The journal's folder. [default: the user's state folder]")]
+StateDirs = Annotated[
+    list[Path] | None, typer.Option(help="A journal's folder. Repeat it to merge devices. [default: the user's]")
+]
+OnlyTrial = Annotated[str | None, typer.Option(help="Only this trial.", metavar="NAME")]
+OnlyVisit = Annotated[str | None, typer.Option(help="Only this visit.", metavar="NAME")]
 DeviceId = Annotated[str | None, typer.Option(callback=_topic_level, help="[default: the host name]", metavar="NAME")]
 Mqtt = Annotated[str | None, typer.Option(help="mqtt://HOST:PORT, or mqtts://USER@HOST:PORT for TLS.", metavar="URL")]
 MqttCa = Annotated[Path | None, typer.Option(help="The certificate authority to trust, in place of the system's.")]
@@ -89,7 +94,16 @@ CameraFile = Annotated[Path | None, typer.Option(help="From `earcount calibrate`
 Resolution = Annotated[str, numbers("The camera's, in pixels.", "1920x1080", 64, 16384)]
 RangeUnit = Annotated[Literal["cm", "mm"], typer.Option(help="What a Benewake rangefinder is set to.")]
 Plots = Annotated[Path | None, typer.Option(help="Plot boundaries: GeoJSON, shapefile, zip, KML, KMZ or a TOML grid.")]
-PlotName = Annotated[str | None, typer.Option(help="The attribute that names the plots.", metavar="COLUMN")]
+PlotListFile = Annotated[Path | None, typer.Option(help="Your list of plots, with your own columns: CSV or xlsx.")]
+PoleHeight = Annotated[
+    float | None, between(0.5, 20, "Of the camera above the ground. The plot list gives each crop's height.", "M")
+]
+TrialName = Annotated[str | None, typer.Option(help="[default: the name of the plot file or list]", metavar="NAME")]
+VisitName = Annotated[
+    str | None, typer.Option(help="Results of different visits never mix. [default: the day]", metavar="NAME")
+]
+GrowthStage = Annotated[str | None, typer.Option(help="Such as Z75. It goes into the table.", metavar="TEXT")]
+PlotName = Annotated[str | None, typer.Option(help="The column that names the plots.", metavar="COLUMN")]
 PlotInset = Annotated[float | None, between(0, 20, "A border to leave out of each plot, all round.", "M")]
 SideInset = Annotated[float | None, between(0, 20, "Along the sides only. [default: 0.15]", "M")]
 EndInset = Annotated[float | None, between(0, 20, "At the ends only. [default: 0.3]", "M")]

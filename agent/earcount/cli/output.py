@@ -55,6 +55,3 @@ def tracked(items: Iterable[T], label: str, total: int, done: Callable[[T], int]
         for count, item in enumerate(items, 1):
             yield item
             bar.update(task, completed=done(item) if done else count)
-
-
-

@@ -1,5 +1,6 @@
 """The options of the commands that count photos."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,13 +8,42 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from earcount.cli import inputs
-from earcount.cli.options import CameraFile, Device, MethodName, MinScore, ModelOfMethod, between, numbers, split_numbers
+from earcount.cli.options import (
+    CameraFile,
+    Device,
+    MethodName,
+    MinScore,
+    ModelOfMethod,
+    between,
+    numbers,
+    split_numbers,
+)
+from earcount.cli.output import printable
 from earcount.detector.model_file import SHIPPED_MODELS, ModelFile, read_model
+from earcount.errors import InputError
+from earcount.suffixes import PHOTOS, UNREADABLE_PHOTOS
 
 if TYPE_CHECKING:
     from earcount.photo_count import Gauge
 
+log = logging.getLogger(__name__)
+
 ANNOTATED_SUFFIX = ".ears.jpg"
+
+
+def files_in(paths: list[Path], suffixes: frozenset[str] = PHOTOS | UNREADABLE_PHOTOS) -> tuple[list[Path], int]:
+    """And how many folders held none. Annotated copies are passed over."""
+    from earcount.photo_files import find_photos
+
+    files, errors = [], 0
+    for path in paths:
+        try:
+            found = find_photos(path, suffixes) if path.is_dir() else [path]
+            files += [one for one in found if one == path or not one.name.endswith(ANNOTATED_SUFFIX)]
+        except InputError as error:
+            log.error("Error: %s", printable(str(error)))
+            errors += 1
+    return files, errors
 
 
 def _metres(centimetres: str | None) -> tuple[float, ...] | None:
@@ -30,9 +60,9 @@ class PhotoOptions:
     ] = None
     camera: CameraFile = None
     board: Annotated[str | None, numbers("A white board's size in cm. Hold it at ear height.", "12x30", 2, 300)] = None
-    quadrat: Annotated[
-        str | None, numbers("A frame's inner size in cm. Hold it at ear height.", "50x50", 5, 300)
-    ] = None
+    quadrat: Annotated[str | None, numbers("A frame's inner size in cm. Hold it at ear height.", "50x50", 5, 300)] = (
+        None
+    )
     method: MethodName = None
     model: ModelOfMethod = None
     min_score: MinScore = None
@@ -49,5 +79,7 @@ class PhotoOptions:
     def model_file(self) -> ModelFile:
         model = read_model(self.model or SHIPPED_MODELS[self.method or "detector"])
         if self.method and not model.card.method.startswith(self.method):
-            raise typer.BadParameter(f"{self.model} is a model of the method {model.card.method}.", param_hint="--method")
+            raise typer.BadParameter(
+                f"{self.model} is a model of the method {model.card.method}.", param_hint="--method"
+            )
         return model

@@ -1,9 +1,8 @@
-"""`earcount export`, `sync` and `recompute`: what is done with a journal."""
+"""`earcount sync` and `recompute`: what is done with a journal."""
 
 import logging
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +17,8 @@ from earcount.cli.options import (
     MqttCert,
     MqttKey,
     MqttPasswordFile,
+    OnlyTrial,
+    OnlyVisit,
     PlotInset,
     PlotName,
     Plots,
@@ -25,52 +26,11 @@ from earcount.cli.options import (
     SideInset,
     StateDir,
 )
-from earcount.cli.output import print_json, print_table
-from earcount.cli.run import PLOT_COLUMNS, plot_cells, print_plots
+from earcount.cli.output import print_json
+from earcount.cli.run import print_plots
 from earcount.errors import InputError
 
 log = logging.getLogger(__name__)
-
-OnlyTrial = Annotated[str | None, typer.Option(help="Only this trial.", metavar="NAME")]
-OnlyVisit = Annotated[str | None, typer.Option(help="Only this visit.", metavar="NAME")]
-
-
-def export(
-    state_dir: StateDir = None,
-    out: Annotated[Path | None, typer.Option(help="Write a .csv or .geojson file.")] = None,
-    every_record: Annotated[bool, typer.Option("--all", help="Every record, as published.")] = False,
-    trial: OnlyTrial = None,
-    visit: OnlyVisit = None,
-    config: Config = None,
-    json: Json = False,
-) -> None:
-    """Give each plot's current result."""
-    if out and out.suffix.lower() not in (".csv", ".geojson"):
-        raise typer.BadParameter("Give a name that ends in .csv or .geojson.", param_hint="--out")
-    from earcount.export import as_csv, as_geojson, current_table, outlines
-
-    with closing(inputs.existing_journal(state_dir)) as journal:
-        records = journal.records(current_only=False) if every_record else current_table(journal)
-        records = [one for one in records if trial in (None, one["trial"]) and visit in (None, one["visit"])]
-        if not records and (trial or visit):
-            raise InputError(
-                f"{journal.folder}: no result of that trial and visit. Without them, `earcount export` shows all."
-            )
-        if out:
-            out.write_text(
-                as_csv(records) if out.suffix.lower() == ".csv" else as_geojson(records, outlines(journal)),
-                "utf-8",
-                "replace",
-            )
-            log.info("Wrote %d rows to %s.", len(records), out)
-    if json:
-        for record in records:
-            print_json(record)
-    elif not out:
-        print_table(
-            {"trial": "", "visit": ""} | PLOT_COLUMNS,
-            ([one["trial"], one["visit"], *plot_cells(one)] for one in records),
-        )
 
 
 def sync(
@@ -80,6 +40,7 @@ def sync(
     mqtt_key: MqttKey = None,
     mqtt_password_file: MqttPasswordFile = None,
     state_dir: StateDir = None,
+    again: Annotated[bool, typer.Option("--all", help="Also those that a broker has accepted.")] = False,
     config: Config = None,
     json: Json = False,
 ) -> None:
@@ -91,6 +52,8 @@ def sync(
     broker, sent, unsent = inputs.broker(mqtt, mqtt_ca, mqtt_cert, mqtt_key, mqtt_password_file), 0, 0
     with closing(inputs.existing_journal(state_dir)) as journal:
         for device in journal.devices():
+            if again:
+                journal.mark_unsent(device, 1)
             if waiting := journal.progress(device)["unsent"]:
                 Link(broker, journal, device, announce=False).close()
                 left = journal.progress(device)["unsent"]

@@ -1,20 +1,22 @@
 """`earcount run`."""
 
 import logging
+import shutil
 import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from threading import Event
+from threading import Event, Timer
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from earcount.cli.config import Config, spread
 from earcount.cli.options import Json
-from earcount.cli.output import print_json, print_table
+from earcount.cli.output import print_json, print_table, printable
 from earcount.settings import Settings
+from earcount.standing import needs_redoing
 
 if TYPE_CHECKING:
     from earcount.agent import Summary
@@ -44,10 +46,35 @@ def print_plots(plots: Iterable[Mapping[str, Any]]) -> None:
 def describe(counts: Mapping[str, Any]) -> str:
     text = "nothing counted" if counts["ears"] is None else f"{counts['ears']} ears"
     if counts["ears_per_m2"] is not None:
-        text += f" on {counts['area_m2']:.2f} m², {counts['ears_per_m2']:.0f} ears/m²"
+        text += f" on {counts['area_m2']:.2f} m²" if counts["area_m2"] else ""
+        text += f", {counts['ears_per_m2']:.0f} ears/m²"
     if counts["fps"] is not None:
         text += f", {counts['fps']:.0f} FPS"
     return text + "".join(f" [{flag}]" for flag in counts["flags"])
+
+
+def _describe_walk(live: Mapping[str, Any]) -> str:
+    walk = live["walk"]
+    text = f"{live['plot_id']} ({walk['number']} of {walk['plots']}) "
+    if walk["state"] == "counting":
+        text += "COUNTING: " + describe(walk | {"area_m2": None, "fps": None})
+    elif walk["state"] == "stopped":
+        text += "stopped. " + (f"Start counts {walk['next_plot_id']}" if walk["next_plot_id"] else "That was the last")
+    else:
+        text += "ready" + (", and counted before" if walk["counted_before"] else "")
+    return text + (f" ({walk['notice']})" if walk["notice"] else "")
+
+
+def _announce(result: Mapping[str, Any]) -> None:
+    """One bell for a plot that is done, three for one to do again."""
+    good = not needs_redoing(dict(result))
+    clear_line()
+    why = f" ({result['why_null']})" if result["why_null"] else ""
+    log.info(
+        "%s", printable(f"{result['plot_id']} {'done' if good else 'REDO'}: {describe({**result, 'fps': None})}{why}")
+    )
+    for ring in range(1 if good else 3) if sys.stderr.isatty() else ():
+        Timer(0.25 * ring, lambda: print("\a", end="", file=sys.stderr, flush=True)).start()
 
 
 @contextmanager
@@ -55,13 +82,21 @@ def live_line(every_s: float, prefix: str = "") -> Iterator[Callable[[Mapping[st
     """One line that is written over in a terminal, and a line now and then in a log."""
     shown_s, terminal = time.monotonic(), sys.stderr.isatty()
 
+    told: tuple[Any, ...] = ()
+    last = None
+
     def show(live: Mapping[str, Any]) -> None:
-        nonlocal shown_s
+        nonlocal shown_s, told, last
+        walk = live.get("walk")
+        text = printable(prefix + (_describe_walk(live) if walk else describe(live)))
+        news = (live["plot_id"], walk["state"], walk["notice"]) if walk else ()
+        if walk and walk["last"] != last:
+            _announce(last := walk["last"])
         if terminal:
-            print(f"\x1b[K{prefix}{describe(live)}"[:120], end="\r", file=sys.stderr, flush=True)
-        elif time.monotonic() - shown_s >= every_s:
-            shown_s = time.monotonic()
-            log.info("%s%s", prefix, describe(live))
+            print(f"\x1b[K{text[: shutil.get_terminal_size().columns - 1]}", end="\r", file=sys.stderr, flush=True)
+        elif news != told or time.monotonic() - shown_s >= every_s:
+            shown_s, told = time.monotonic(), news
+            log.info("%s", text)
 
     yield show
     clear_line()
@@ -103,6 +138,18 @@ def _print_summary(summary: "Summary") -> None:
 @spread
 def run(settings: Settings, config: Config = None, json: Json = False) -> None:
     """Count from a camera, a stream, a video or drone photos, each ear once."""
+    _run(settings, json)
+
+
+@spread
+def walk(settings: Settings, config: Config = None, json: Json = False) -> None:
+    """Walk a list of plots with a pole, starting and stopping each by a button."""
+    if not settings.plot_list or settings.plots:
+        raise typer.BadParameter("A walk needs --plot-list, and no --plots.")
+    _run(settings, json)
+
+
+def _run(settings: Settings, json: bool) -> None:
     from earcount.agent import run_agent
 
     with stop_on_signals() as stop, live_line(every_s=10) as show:

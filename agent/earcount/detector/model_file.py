@@ -4,7 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from earcount.errors import InputError
@@ -13,6 +13,7 @@ SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "detector.tflite"
 SHIPPED_MODELS = {"detector": SHIPPED_MODEL, "kmeans-cnn": SHIPPED_MODEL.with_name("kmeans-cnn.tflite")}
 CARD_NAME = "earcount.json"
 FORMAT = 1
+VIDEO_ZOOM = 0.76
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,12 @@ class ModelCard:
     ear_px: float  # the median ear size that the network knows
     nms_iou: float = 0.55
     method: str = "detector"  # or kmeans-cnn, or kmeans-cnn-published
+    video_min_score: float | None = None  # unbiased at the smaller size of ear at which video is counted
+
+    def for_video(self) -> "ModelCard":
+        if self.video_min_score is None:
+            return self
+        return replace(self, ear_px=self.ear_px * VIDEO_ZOOM, min_score=self.video_min_score, video_min_score=None)
 
 
 @dataclass(frozen=True, slots=True)

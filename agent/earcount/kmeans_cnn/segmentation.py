@@ -56,7 +56,9 @@ def _numbered(mask: Image, min_area_px: int) -> tuple[Indices, Floats]:
     _, regions, about, _ = cv2.connectedComponentsWithStats(mask, connectivity=4)
     kept = (about[:, cv2.CC_STAT_AREA] >= min_area_px) & (np.arange(len(about)) > 0)
     corner, extent = np.split(about[kept, :4], 2, axis=1)
-    return (np.cumsum(kept, dtype=np.int32) * kept)[regions], np.hstack([corner, corner + extent])
+    return np.asarray((np.cumsum(kept, dtype=np.int32) * kept)[regions.view(np.int32)]), np.hstack(
+        [corner, corner + extent]
+    )
 
 
 def by_colour(bgr: Image) -> Segmented:

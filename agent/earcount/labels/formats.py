@@ -10,7 +10,7 @@ from lxml import etree
 
 from earcount.errors import InputError
 from earcount.labels.photo import Fault, Label, LabelledPhoto, gather
-from earcount.spreadsheet import read_rows, read_text
+from earcount.spreadsheet import read_sheet, read_text
 
 YOLO_CLASS_FILES = ("classes.txt", "obj.names")
 NOT_YOLO_LABELS = re.compile(r"classes|labels|train|val|valid|test|readme.*|licen[cs]e|notes", re.I)
@@ -28,20 +28,24 @@ def _from_corner(x: float, y: float, width: float, height: float) -> tuple[float
 
 
 def _gwhd(path: Path) -> Labels:
-    of_2020 = "boxesstring" not in (start := read_text(path)[:10_000].lower()) and "bbox" in start
-    for line, row in read_rows(path, ("image_id", "bbox") if of_2020 else ("image_name", "BoxesString")):
-        where = f"{path}, line {line}"
+    wanted = "the columns image_name and BoxesString, or image_id and bbox"
+    sheet = read_sheet(path, lambda keys: keys >= {"imagename", "boxesstring"} or keys >= {"imageid", "bbox"}, wanted)
+    of_2020 = "boxesstring" not in sheet.keys
+    for line, cells in zip(sheet.lines, sheet.rows, strict=True):
+        where, row = f"{path}, line {line}", dict(zip(sheet.keys, cells, strict=True))
         try:
             if of_2020:
-                yield Label(where, row["image_id"], _from_corner(*_four(row["bbox"])), site=row.get("source", ""))
+                yield Label(where, row["imageid"], _from_corner(*_four(row["bbox"])), site=row.get("source", ""))
                 continue
             if not row["boxesstring"]:
                 yield Fault(where, "no boxes. Write no_box for a photo without ears")
             for box in row["boxesstring"].lower().split(";"):
                 xyxy = () if box.strip() in ("", "no_box") else _four(box)
-                yield Label(where, row["image_name"], xyxy, site=row.get("domain", ""))
+                yield Label(where, row["imagename"], xyxy, site=row.get("domain", ""))
         except ValueError:
-            yield Fault(where, "write a box as `[x, y, w, h]`" if of_2020 else "write boxes as `x1 y1 x2 y2`, joined by `;`")
+            yield Fault(
+                where, "write a box as `[x, y, w, h]`" if of_2020 else "write boxes as `x1 y1 x2 y2`, joined by `;`"
+            )
 
 
 def _coco(path: Path) -> Labels:
@@ -104,7 +108,9 @@ def _yolo(path: Path) -> Labels:
             xyxy = _from_corner(x - width / 2, y - height / 2, width, height)
             yield Label(f"{path}, line {line}", name, xyxy, kinds.get(int(kind), f"{kind:g}").strip(), of_wh=(1, 1))
         except (ValueError, OverflowError):
-            yield Fault(f"{path}, line {line}", "write a class, then the middle's x and y, width and height from 0 to 1")
+            yield Fault(
+                f"{path}, line {line}", "write a class, then the middle's x and y, width and height from 0 to 1"
+            )
 
 
 READERS: dict[str, Callable[[Path], Labels]] = {".csv": _gwhd, ".json": _coco, ".xml": _voc, ".txt": _yolo}
@@ -119,7 +125,9 @@ def _holds_labels(path: Path) -> bool:
         case ".json":
             return b'"annotations"' in path.read_bytes()
         case ".csv":
-            return path.stem.lower() == "labels" or bool(re.search(rb"(?i)boxesstring|bbox", path.read_bytes()[:10_000]))
+            return path.stem.lower() == "labels" or bool(
+                re.search(rb"(?i)boxesstring|bbox", path.read_bytes()[:10_000])
+            )
     return True
 
 
@@ -137,5 +145,7 @@ def read_labels(path: Path) -> list[LabelledPhoto]:
     if len(suffixes) > 1 or (len(files) > 1 and suffixes[0] in (".csv", ".json")):
         apart = [next(file for file in files if file.suffix.lower() == suffix) for suffix in suffixes]
         first, second, *_ = apart if len(apart) > 1 else files
-        raise InputError(f"{path}: it holds several sets of labels, such as {first} and {second}. Name one, or remove one.")
+        raise InputError(
+            f"{path}: it holds several sets of labels, such as {first} and {second}. Name one, or remove one."
+        )
     return gather(chain.from_iterable(map(READERS[suffixes[0]], files)), path, path)

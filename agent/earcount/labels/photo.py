@@ -63,7 +63,9 @@ class _Photos:
 def _ear_kinds(kinds: Collection[str], source: Path) -> Collection[str]:
     ears = [kind for kind in kinds if kind and EAR_NAME.fullmatch(kind)] if len(kinds) > 1 else kinds
     if kinds and not ears:
-        raise InputError(f"{source}: the labels have the classes {', '.join(sorted(kinds))}. Name the ears' class `ear`.")
+        raise InputError(
+            f"{source}: the labels have the classes {', '.join(sorted(kinds))}. Name the ears' class `ear`."
+        )
     return ears
 
 

@@ -1,29 +1,40 @@
 """Commands to the agent."""
 
 import json
+from dataclasses import dataclass
 from datetime import datetime
+
+from earcount.walk.presses import ACTIONS
 
 MAX_BYTES = 2000
 MAX_AGE_S = 30
 
 
-def requested_seq(payload: bytes, retained: bool, now: datetime | None) -> int:
-    """The `from_seq` of a `resend` command. Raises ValueError, with the reason, for anything not to be obeyed."""
+@dataclass(frozen=True, slots=True)
+class Command:
+    action: str
+    from_seq: int = 0
+
+
+def read_command(payload: bytes, retained: bool, now: datetime | None) -> Command:
+    """Raises ValueError, with the reason, for anything not to be obeyed."""
     if retained:
         raise ValueError("it was retained")
     if len(payload) > MAX_BYTES:
         raise ValueError(f"it is over {MAX_BYTES} bytes")
     try:
-        command = json.loads(payload)
+        fields = json.loads(payload)
     except RecursionError:
-        command = None
-    match command:
+        fields = None
+    match fields:
         case {"action": "resend", "from_seq": int(from_seq)} if 0 <= from_seq < 2**62:
-            pass
+            command = Command("resend", from_seq)
+        case {"action": str(action)} if action in (*ACTIONS, "describe"):
+            command = Command(action)
         case _:
-            raise ValueError("it is not `resend` with a `from_seq`")
-    if "time" in command and now:
-        sent = datetime.fromisoformat(str(command["time"]).replace("Z", "+00:00"))
+            raise ValueError(f"its action is not {', '.join(ACTIONS)}, describe, or resend with a from_seq")
+    if "time" in fields and now:
+        sent = datetime.fromisoformat(str(fields["time"]).replace("Z", "+00:00"))
         if not sent.tzinfo or (now - sent).total_seconds() > MAX_AGE_S:
             raise ValueError("it is stale, or its time has no zone")
-    return from_seq
+    return command

@@ -91,14 +91,15 @@ class Connection:
     def congested(self) -> bool:
         return self._client.want_write()
 
-    def publish(self, topic: str, payload: str, qos: int, retain: bool = False) -> int | None:
+    def publish(self, topic: str, payload: str | bytes, qos: int, retain: bool = False) -> int | None:
         """The message's id, or None if it is too large for the broker, which would drop the connection over it."""
-        if len(topic.encode()) + len(payload.encode()) + HEADER_BYTES > self.max_bytes:
+        payload = payload.encode() if isinstance(payload, str) else payload
+        if len(topic.encode()) + len(payload) + HEADER_BYTES > self.max_bytes:
             return None
         return self._client.publish(topic, payload, qos, retain).mid
 
-    def subscribe(self, topic: str) -> None:
-        self._client.subscribe(topic, qos=1)
+    def subscribe(self, topic: str, qos: int = 1) -> None:
+        self._client.subscribe(topic, qos)
 
     def close(self, politely: bool = False) -> None:
         """Without a polite goodbye the broker publishes the will."""

@@ -1,18 +1,35 @@
-"""A broker inside this process, on loopback. It speaks MQTT 3.1.1."""
+"""A broker inside this process. It speaks MQTT 3.1.1."""
 
 import asyncio
+import hmac
 import logging
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from threading import Thread
+from typing import Any
 
 from amqtt.broker import Broker as AmqttBroker
+from amqtt.errors import BrokerError
+from amqtt.plugins.base import BaseAuthPlugin
 
+from earcount.errors import InputError
 from earcount.mqtt.broker import Broker
 
 HOST = "127.0.0.1"
+USER = "earcount"
 TIMEOUT_S = 10
+
+
+class Doorkeeper(BaseAuthPlugin):  # type: ignore[misc]
+    @dataclass
+    class Config:
+        password: str = ""
+
+    async def authenticate(self, *, session: Any) -> bool:
+        password = self.config.password
+        return not password or hmac.compare_digest((session.password or "").encode(), password.encode())
 
 
 def free_port() -> int:
@@ -22,13 +39,14 @@ def free_port() -> int:
 
 
 @contextmanager
-def embedded_broker() -> Iterator[Broker]:
-    for name in ("amqtt", "transitions"):  # it logs every client that first tries MQTT 5 as an error
+def embedded_broker(port: int = 0, password: str | None = None) -> Iterator[Broker]:
+    """On loopback, or with a password on every interface."""
+    for name in ("amqtt", "transitions", "asyncio"):  # it logs every client that first tries MQTT 5 as an error
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    port = free_port()
+    port = port or free_port()
     config = {
-        "listeners": {"default": {"type": "tcp", "bind": f"{HOST}:{port}"}},
-        "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
+        "listeners": {"default": {"type": "tcp", "bind": f"{'0.0.0.0' if password else HOST}:{port}"}},
+        "plugins": {f"{__name__}.Doorkeeper": {"password": password or ""}},
     }
 
     async def start() -> AmqttBroker:
@@ -39,10 +57,16 @@ def embedded_broker() -> Iterator[Broker]:
     loop = asyncio.new_event_loop()
     thread = Thread(target=loop.run_forever, name="broker", daemon=True)
     thread.start()
-    broker = asyncio.run_coroutine_threadsafe(start(), loop).result(TIMEOUT_S)
     try:
-        yield Broker(HOST, port)
+        try:
+            broker = asyncio.run_coroutine_threadsafe(start(), loop).result(TIMEOUT_S)
+        except BrokerError as error:
+            advice = f"If a broker runs there, give --mqtt mqtt://localhost:{port}; else another --broker-port."
+            raise InputError(f"No broker can be started on port {port}. {advice}") from error
+        try:
+            yield Broker(HOST, port, user=password and USER, password=password)
+        finally:
+            asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(TIMEOUT_S)
     finally:
-        asyncio.run_coroutine_threadsafe(broker.shutdown(), loop).result(TIMEOUT_S)
         loop.call_soon_threadsafe(loop.stop)
         thread.join()

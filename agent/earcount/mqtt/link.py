@@ -3,14 +3,16 @@
 import json
 import logging
 import time
+from collections.abc import Callable
 from threading import Event, Thread
 from typing import Any
 
 from earcount.clock import utc_now
 from earcount.journal import SCHEMA, Journal, JournalError
 from earcount.mqtt.broker import Broker
-from earcount.mqtt.commands import requested_seq
+from earcount.mqtt.commands import read_command
 from earcount.mqtt.connection import BrokerError, Connection, connect
+from earcount.mqtt.extras import Extras, Preview
 from earcount.mqtt.outbox import Outbox, topic
 
 log = logging.getLogger(__name__)
@@ -22,12 +24,15 @@ GOODBYE_S = 1.0
 
 
 class Link:
-    """Set `live` and `health` to have them published; only the newest of each goes out."""
+    """Set `live`, `health` and `preview` to have them published; only the newest of each goes out."""
 
     def __init__(self, broker: Broker, journal: Journal, device: str, announce: bool = True) -> None:
         """Without `announce` it sends results alone, and leaves the device's status as it is."""
         self.live: dict[str, Any] | None = None
         self.health: dict[str, Any] = {"faults": []}
+        self.preview: Preview | None = None
+        self.about: dict[str, Any] | None = None  # the run, for whoever asks
+        self.on_press: Callable[[str], None] | None = None
         self._broker, self._journal, self._device, self._announce = broker, journal, device, announce
         self._closing = Event()
         self._complaint: str | None = None
@@ -73,35 +78,50 @@ class Link:
     def _publish_status(self, connection: Connection, status: dict[str, Any]) -> int | None:
         return connection.publish(topic(self._device, "status"), json.dumps(status), qos=1, retain=True)
 
-    def _obey(self, connection: Connection, outbox: Outbox) -> None:
+    def _obey(self, connection: Connection, outbox: Outbox, extras: Extras) -> None:
         while connection.received:
             message = connection.received.pop(0)
             try:
-                outbox.resend(requested_seq(bytes(message.payload), message.retain, utc_now()))
+                command = read_command(bytes(message.payload), message.retain, utc_now())
             except ValueError as error:
                 log.warning("A command was ignored: %s", error)
+                continue
+            if command.action == "resend":
+                outbox.resend(command.from_seq)
+            elif command.action == "describe":
+                if self.about:
+                    extras.describe(self.about)
+            elif self.on_press:
+                self.on_press(command.action)
+            else:
+                log.warning("A command was ignored: %s is for a walk, which needs --plot-list.", command.action)
 
     def _serve(self, connection: Connection) -> None:
         if self._complaint:
             log.info("The link to the broker is back.")
         self._complaint = None
-        outbox = Outbox(self._journal, self._device, connection)
+        outbox, extras = Outbox(self._journal, self._device, connection), Extras(self._device, connection)
         if self._announce:
             connection.subscribe(topic(self._device, "command"))
         told, told_s, shown = None, 0.0, None
         while True:
             closing = self._closing.is_set()
-            news = (self.health["faults"], bool(outbox.refused))
+            news = (self.health["faults"], bool(outbox.refused), self.health.get("run"))
             if self._announce and (news != told or time.monotonic() - told_s > STATUS_EVERY_S):
                 self._publish_status(connection, self._status("online", outbox.refused))
                 told, told_s = news, time.monotonic()
             if (live := self.live) is not shown and live and not connection.congested:
                 connection.publish(topic(self._device, "live"), json.dumps({"schema": SCHEMA, **live}), qos=0)
                 shown = live
-            self._obey(connection, outbox)
+            self._obey(connection, outbox, extras)
+            extras.note_answers()
             outbox.pump()
             if closing and outbox.idle:
                 break
+            if outbox.idle:
+                extras.pump(
+                    self.preview, lambda: self._publish_status(connection, self._status("online", outbox.refused))
+                )
             connection.exchange(POLL_S)
         if self._announce:
             mid = self._publish_status(connection, self._status("offline", outbox.refused))

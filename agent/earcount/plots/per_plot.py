@@ -1,6 +1,6 @@
 """From observations on the earth to a result for each plot."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import shapely
@@ -17,6 +17,7 @@ MAX_MISSED_SHARE = 0.03  # of a plot, before the cause is flagged
 MIN_SHARE_SEEN = 0.15
 MIN_SHARE_OF_A_PASS = 0.7  # of what one pass down the plot's middle would see
 LEFT_BEHIND_M = 0.3
+ONE_WAY_SHARE = 0.8
 
 
 @dataclass(slots=True)
@@ -26,7 +27,14 @@ class _Visited:
     flags: set[str] = field(default_factory=set)
     scale: ScaleRecord = field(default_factory=ScaleRecord)
     swath_m: float = 0
+    places_m: list[complex] = field(default_factory=list)  # of its looks
     result: Result | None = None
+
+
+def _course_deg(places_m: list[complex]) -> int | None:
+    steps = np.diff(places_m)
+    one_way = len(steps) and abs(steps.sum()) > ONE_WAY_SHARE * np.abs(steps).sum()
+    return round(90 - float(np.angle(steps.sum(), deg=True))) % 360 if one_way else None
 
 
 class PerPlot:
@@ -60,6 +68,7 @@ class PerPlot:
                         visited.swath_m, np.ptp(shapely.get_coordinates(seen.footprint) @ plot.axes[1])
                     )
                     visited.scale.add(seen.scales)
+                    visited.places_m.append(complex(*seen.footprint.centroid.coords[0]))
         return True
 
     def flag_open_plots(self, flag: str) -> None:
@@ -105,4 +114,5 @@ class PerPlot:
         inner_width_m = np.ptp(shapely.get_coordinates(plot.inner) @ plot.axes[1])
         if share < max(MIN_SHARE_SEEN, MIN_SHARE_OF_A_PASS * min(visited.swath_m / inner_width_m, 1)):
             flags.add("too_little_seen")
-        return measured(plot.id, len(ears), seen.area, share, visited.scale, flags)
+        result = measured(plot.id, len(ears), seen.area, share, visited.scale, flags)
+        return replace(result, course_deg=_course_deg(visited.places_m))

@@ -8,12 +8,13 @@ import shapely
 from earcount.arrays import Floats
 from earcount.errors import InputError
 from earcount.ground_map import GroundMap
-from earcount.journal import Journal, Record
+from earcount.journal import Journal
 from earcount.observation import Observation
 from earcount.plots.per_plot import PerPlot
 from earcount.plots.trial import Trial
 from earcount.projection import Projection
 from earcount.result import Result
+from earcount.standing import Record
 
 
 def _moved(seen: Observation, old: Projection, new: Projection) -> Observation:

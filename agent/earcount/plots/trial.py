@@ -17,36 +17,12 @@ from shapely.geometry.base import BaseGeometry
 from earcount.arrays import Floats
 from earcount.errors import InputError
 from earcount.plots.formats import LON_LAT, Layer, read_layer
+from earcount.plots.insets import Insets
+from earcount.plots.names import NAME_COLUMNS
 from earcount.projection import Projection
+from earcount.spreadsheet import cell_text, plain
 
-# In order of preference, without case, spaces or underscores.
-NAME_COLUMNS = (
-    ("plotid",),
-    ("plotids",),
-    ("plotname",),
-    ("plot",),
-    ("plotno",),
-    ("plotnumber",),
-    ("name",),
-    ("id",),
-    ("row", "col"),
-    ("row", "column"),
-    ("range", "row"),
-    ("featureid",),
-)
-SIDE_INSET_M, END_INSET_M = 0.15, 0.3
-MAX_DEFAULT_INSET_SHARE = 0.2  # so that a small plot keeps a middle
 MAX_SPAN_M = 200_000
-
-
-def default_inset_m(size_m: float, usual_m: float) -> float:
-    return min(usual_m, MAX_DEFAULT_INSET_SHARE * size_m)
-
-
-@dataclass(frozen=True, slots=True)
-class Insets:
-    side_m: float | None = None
-    end_m: float | None = None
 
 
 @dataclass(frozen=True)
@@ -73,10 +49,9 @@ class Plot:
     def inner(self) -> BaseGeometry:
         """What is counted: the plot without its borders, where plants have more light."""
         inner = self.boundary
-        for axis, size_m, given_m, default_m in zip(
-            self.axes, self.size_m, (self.insets.end_m, self.insets.side_m), (END_INSET_M, SIDE_INSET_M), strict=True
-        ):
-            if inset_m := default_inset_m(size_m, default_m) if given_m is None else given_m:
+        insets_m = self.insets.at_ends_m(self.size_m[0]), self.insets.at_sides_m(self.size_m[1])
+        for axis, inset_m in zip(self.axes, insets_m, strict=True):
+            if inset_m:
                 # Rounding in the move can make a hair-thin spike cross itself.
                 ahead, behind = (shapely.make_valid(translate(inner, *(axis * m))) for m in (inset_m, -inset_m))
                 inner = ahead & behind
@@ -108,16 +83,6 @@ class Trial:
         return dict(zip((plot.id for plot in self.plots), shapely.to_geojson(shapes).tolist(), strict=True))
 
 
-def _plain(column: str) -> str:
-    return re.sub(r"[\s_.-]", "", column.lower())
-
-
-def _text(value: Any) -> str:
-    return (
-        "" if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    )
-
-
 def _column(rows: list[dict[str, str]], keys: tuple[str, ...]) -> list[str] | None:
     """A plot that the column leaves blank is called by its place in the file."""
     names = ["-".join(parts) if all(parts := [row.get(key, "") for key in keys]) else "" for row in rows]
@@ -125,9 +90,9 @@ def _column(rows: list[dict[str, str]], keys: tuple[str, ...]) -> list[str] | No
 
 
 def _names(path: Path, layer: Layer, column: str | None) -> list[str]:
-    rows = [{_plain(key): _text(value) for key, value in values.items()} for _, values in layer.features]
+    rows = [{plain(key): cell_text(value) for key, value in values.items()} for _, values in layer.features]
     headings = dict.fromkeys(heading for _, values in layer.features for heading in values)
-    for keys in [(_plain(column),)] if column else NAME_COLUMNS:
+    for keys in [(plain(column),)] if column else NAME_COLUMNS:
         if names := _column(rows, keys):
             name, times = Counter(names).most_common(1)[0]
             if times == 1:
@@ -140,7 +105,7 @@ def _names(path: Path, layer: Layer, column: str | None) -> list[str]:
     others = {
         heading: names
         for heading in headings
-        if (names := _column(rows, (_plain(heading),)))
+        if (names := _column(rows, (plain(heading),)))
         and len(set(names)) == len(rows) > 1
         and not any(re.fullmatch(r"-?\d+\.\d+", name) for name in names)
     }

@@ -21,7 +21,7 @@ from pyproj import CRS
 from earcount.clock import utc_now
 from earcount.errors import InputError
 from earcount.labels.formats import read_labels
-from earcount.mqtt.commands import requested_seq
+from earcount.mqtt.commands import read_command
 from earcount.optics import read_camera
 from earcount.plots.trial import read_trial
 from earcount.telemetry import recorded
@@ -114,7 +114,7 @@ def _use(readings: list[Any]) -> None:
 
 def _command(path: Path) -> None:
     with suppress(ValueError):
-        requested_seq(path.read_bytes(), False, utc_now())
+        read_command(path.read_bytes(), False, utc_now())
 
 
 def _samples(folder: Path) -> dict[str, bytes]:

@@ -28,7 +28,8 @@ def _save_panels(panels: Mapping[str, Image], path: Path) -> None:
 
 
 def _heat(values: Floats) -> Image:
-    return cv2.applyColorMap((255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8), cv2.COLORMAP_TURBO)
+    levels: Image = (255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)
+    return cv2.applyColorMap(levels, cv2.COLORMAP_TURBO)
 
 
 def draw_cutouts(bgr: Image, xyxy: Floats, seed: int, path: Path) -> None:
@@ -57,7 +58,9 @@ def draw_losses(runs: Mapping[str, Sequence[Progress]], path: Path) -> None:
     figure = Figure((8, 5), layout="constrained")
     axes = figure.subplots()
     for name, history in runs.items():
-        (line,) = axes.plot([one.step for one in history], [one.loss for one in history], label=name.replace("$", r"\$"))
+        (line,) = axes.plot(
+            [one.step for one in history], [one.loss for one in history], label=name.replace("$", r"\$")
+        )
         if checked := [(one.step, one.validation_loss) for one in history if one.validation_loss is not None]:
             axes.plot(*zip(*checked, strict=True), "o--", color=line.get_color(), label="its validation")
     axes.set(xlabel="step", ylabel="loss", yscale="log")

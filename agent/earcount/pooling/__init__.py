@@ -1,0 +1,1 @@
+"""Photos and clips taken plot by plot."""

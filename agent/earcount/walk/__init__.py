@@ -1,0 +1,1 @@
+"""Walking a trial with a pole, plot by plot."""

@@ -1,0 +1,1 @@
+"""The ground station, the report, and agreement with manual counts."""

@@ -1,0 +1,1 @@
+"""Timing the model and the agent on this computer."""
