@@ -15,7 +15,7 @@ SPEED_M_S = 0.7
 
 def main(photos: Path) -> None:
     layout = Layout(20, length_m=3, crop_heights_m=(0.85, 0.7, 1.0))
-    stroll = Stroll(layout.flight_m / SPEED_M_S, SPEED_M_S, resolution_wh=(1280, 720), fps=15, mm_per_px=0.7)
+    stroll = Stroll(layout.flight_m / SPEED_M_S, SPEED_M_S, resolution_wh=(1600, 900), fps=12, mm_per_px=0.75)
     video, truth = filmed(Scenario(stroll, photos, relief_m=0.05, sway_m=0.01, layout=layout))
     options = ("--hfov", truth["hfov"], "--pole-height", truth["pole_height"], "--plot-list", video.with_suffix(".csv"))
     plots = earcount("walk", video, *options).lines[-1]["plots"]

@@ -12,8 +12,9 @@ from earcount_sim.flight import Flight, film
 from earcount_sim.layout import Layout
 from earcount_sim.listener import Listener
 from earcount_sim.scenario import Scenario
+from earcount_sim.stroll import Stroll
 from earcount_sim.view import View
-from rig import ROOT, SMALL, Filmed, Mosquitto, RtspCamera, need
+from rig import ROOT, SMALL, Filmed, Mosquitto, RtspCamera, need, program
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -22,6 +23,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def state(tmp_path, monkeypatch):
     """The default state folder."""
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return tmp_path / "state" / "earcount"
 
@@ -93,3 +95,47 @@ def rtsp():
     camera = RtspCamera()
     yield camera
     camera.stop()
+
+
+@pytest.fixture(scope="session")
+def stroll(tmp_path_factory):
+    """Three plots, of which the second has a gap, with buttons pressed up to a second off."""
+
+    class Gapped(Layout):
+        def sown(self, ground_m):
+            return super().sown(ground_m) & (np.abs(ground_m[:, 1] - 4.9) > 0.22)
+
+    layout = Gapped(3, length_m=2.6, width_m=0.9, crop_heights_m=(0.7, 1.0, 0.85))
+    walk = Stroll(layout.flight_m / 0.7, 0.7, **SMALL | {"fps": 10})
+    return Filmed.of(Scenario(walk, None, (400, 700, 550), 0.05, 0.01, layout, seed=6), tmp_path_factory.mktemp("walk"))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program("chromium"), args=quiet)
+
+
+@pytest.fixture
+def open_page(browser):
+    """A page may raise no error, and fetch nothing from elsewhere."""
+    contexts, faults = [], []
+
+    def opened(url, size=(1366, 768)):
+        contexts.append(browser.new_context(viewport={"width": size[0], "height": size[1]}))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(40_000)
+        page.on("pageerror", faults.append)
+        page.on(
+            "request", lambda sent: sent.url.startswith(("http://127.0.0.1", "file:", "data:")) or faults.append(sent)
+        )
+        page.goto(url)
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert not faults

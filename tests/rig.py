@@ -9,14 +9,17 @@ import subprocess
 import sys
 import time
 import tty
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import pytest
 
+from earcount.journal import Journal
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.embedded import free_port
+from earcount.plots.plot_list import read_plot_list
+from earcount.result import Result
 
 ROOT = Path(__file__).parent.parent
 EARCOUNT = [sys.executable, "-m", "earcount"]
@@ -52,10 +55,10 @@ class Done:
         return {plot["plot_id"]: plot for plot in self.last["plots"]}
 
 
-def start(*arguments, before=(), env=None):
+def start(*arguments, before=(), env=None, stdin=subprocess.DEVNULL):
     command = [*before, *EARCOUNT, *map(str, arguments)]
     return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | (env or {})
+        command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=os.environ | (env or {})
     )
 
 
@@ -87,6 +90,24 @@ def listening(port):
     with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
         return True
     return False
+
+
+def record(plot_id, density, **more):
+    """As a run hands it to the journal."""
+    result = Result(plot_id, round(2 * density), 2.0, density, (round(0.9 * density), round(1.1 * density)))
+    where = {"device": "d1", "trial": "t", "visit": "2026-06-15", "run": "r1", "time": "2026-06-15T10:00:00+00:00"}
+    return asdict(result) | where | {"model": "ab12", "evidence": [], "growth_stage": None} | more
+
+
+def store(folder, records, listed=None, outlines=None):
+    with closing(Journal(folder)) as journal:
+        about = {key: records[0][key] for key in ("device", "trial", "visit")} | {
+            "id": records[0]["run"],
+            "origin": None,
+        }
+        about |= {"plots": outlines or {}, "list": listed and read_plot_list(listed).as_json(), "settings": {}}
+        journal.save(about["id"], records, about=about)
+    return folder
 
 
 class Mosquitto:

@@ -79,7 +79,8 @@ def upright_size_wh(path: Path) -> tuple[int, int]:
     """From the header alone."""
     try:
         with Pillow.open(path, formats=FORMATS) as header:
-            on_its_side = header.format != "PNG" and header.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            # Pillow has turned a TIFF's size already, and would decode a PNG to look for tags.
+            on_its_side = "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation, 1) > 4
             return (header.height, header.width) if on_its_side and header.format != "TIFF" else header.size
     except (OSError, ValueError, SyntaxError) as error:
         raise InputError(f"{path}: not a JPEG, PNG, TIFF or WebP photo.") from error

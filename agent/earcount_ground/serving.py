@@ -1,6 +1,5 @@
 """Starting and stopping the station's parts."""
 
-import logging
 import secrets
 import socket
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from threading import Thread
 
 import psutil
-from waitress.server import create_server
+from cheroot.wsgi import Server
 
 from earcount.errors import InputError
 from earcount.journal import Journal
@@ -57,24 +56,23 @@ def ground_station(
     """Without a broker it starts its own. A port of 0 is any that is free."""
     with ExitStack() as stack:
         station = Station(stack.enter_context(closing(Journal(store))))
-        try:
-            listener = stack.enter_context(socket.create_server(("" if on_network else HOST, port)))
-        except OSError as error:
-            raise InputError(f"Port {port} cannot be used: {error.strerror}. Give another --port.") from error
         if not broker:
             password = kept_secret(store / "broker-password") if on_network else None
             broker = stack.enter_context(embedded_broker(broker_port, password))
         receiver = stack.enter_context(closing(Receiver(broker, station)))
-        secret, port = kept_secret(store / "page-key") if on_network else None, listener.getsockname()[1]
+        server = Server(("0.0.0.0" if on_network else HOST, port), None, numthreads=6, shutdown_timeout=1)
+        try:
+            server.prepare()
+        except OSError as error:
+            raise InputError(f"Port {port} cannot be used. Give another --port.") from error
+        stack.callback(server.stop)
+        secret, port = kept_secret(store / "page-key") if on_network else None, server.socket.getsockname()[1]
         urls = (
             [f"http://{host}:{port}/?key={secret}" for host in network_addresses()]
             if secret
             else [f"http://{HOST}:{port}/"]
         )
-        logging.getLogger("waitress").setLevel(logging.ERROR)
-        app = build_app(station, receiver.send, secret, urls[0])
-        server = create_server(app, sockets=[listener.dup()], threads=6, max_request_body_size=10_000)
-        Thread(target=server.run, name="pages", daemon=True).start()
-        stack.callback(server.close)
+        server.wsgi_app = build_app(station, receiver.send, secret, urls[0])
+        Thread(target=server.serve, name="pages", daemon=True).start()
         receiver.connected.wait(CONNECT_WAIT_S)
         yield Serving(station, broker, urls)

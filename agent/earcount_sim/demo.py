@@ -30,7 +30,7 @@ def demo_scenario(plots: int, seed: int) -> Scenario:
 
 
 def has_ground_extra() -> bool:
-    return all(map(find_spec, ("flask", "pydantic", "segno", "waitress")))
+    return all(map(find_spec, ("cheroot", "flask", "pydantic", "segno")))
 
 
 @contextmanager

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
+from earcount.api import count
 from earcount.labels.formats import read_labels
-from earcount.photo_count import count_photo
-from earcount.photo_files import Photo, read_photo
+from earcount.photo_files import read_photo
 from earcount_sim.flight import Flight
 from earcount_sim.scenario import Scenario
 from rig import Filmed, earcount
@@ -21,11 +21,11 @@ def test_photos(data):
     assert abs(overall["bias"]) < 0.3
 
 
-def test_other_sizes_and_a_mosaic(data, detector):
+def test_other_sizes_and_a_mosaic(data):
     photos = [read_photo(photo.path).bgr for photo in read_labels(data / "gwhd/val")[:25]]
 
     def total(pictures):
-        return sum(len(count_photo(detector, Photo(bgr, 1)).ears) for bgr in pictures)
+        return sum(count(bgr[..., ::-1]).count for bgr in pictures)
 
     usual = total(photos)
     for side in (512, 3072):
@@ -38,7 +38,7 @@ def test_other_sizes_and_a_mosaic(data, detector):
 def test_no_ears(data):
     counts = [line["count"] for line in earcount("count", data / "no_ears/young_wheat_test", "--json").lines]
     assert len(counts) == 56
-    assert np.mean(counts) <= 0.5
+    assert np.mean(counts) <= 0.1
 
 
 def test_the_standard_flight(data, tmp_path):

@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 from threading import Event
 
+import cv2
 import pytest
 
 from earcount.camera.sources import open_source
@@ -92,6 +93,23 @@ def test_a_slow_reader_gets_fresh_frames_from_the_csi_pipe(tmp_path, monkeypatch
     assert later.index > first.index + 10
     assert later.bgr.shape == (240, 320, 3)
     assert (later.bgr[..., 0] == later.bgr[..., 2]).all()
+
+
+def test_the_hardware_decoders_pipeline_gives_the_same_count(strip, tmp_path, monkeypatch):
+    """GStreamer's own decoder and converter stand in for NVIDIA's."""
+    script = f'#!/bin/sh\nexec {program("gst-launch-1.0")} $(echo "$@" | sed s/nvvidconv/videoconvert/)\n'
+    (tmp_path / "gst-launch-1.0").write_text(script)
+    (tmp_path / "gst-launch-1.0").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    writer, video = (
+        cv2.VideoWriter("a ! b.avi", cv2.VideoWriter.fourcc(*"MJPG"), 15, (768, 512)),
+        cv2.VideoCapture(strip.video),
+    )
+    while (frame := video.read()[1]) is not None:
+        writer.write(frame)
+    writer.release()
+    summary = earcount("run", "a ! b.avi", "--hardware-decoder", *strip.options()).last
+    assert (summary["frames"], summary["ears"]) == (45, pytest.approx(strip.truth["ears"], rel=0.06))
 
 
 def test_a_stream_that_is_not_there_is_named_without_its_password():

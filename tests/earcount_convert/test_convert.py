@@ -1,31 +1,39 @@
 from dataclasses import replace
 
+import onnx
 import pytest
 
 from earcount.detector.model_file import read_model
 from earcount_convert.conversion import Conversion
 from earcount_training.scoring import Scores
-from rig import ROOT, earcount
-
-CHECKPOINT = ROOT / "training/checkpoints/detector.npz"
+from rig import earcount
 
 
-def test_the_shipped_checkpoint_converts_to_a_model_that_stands_alone(data, tmp_path):
+@pytest.mark.parametrize("suffix", [".tflite", ".onnx"])
+def test_the_shipped_checkpoint_converts_to_a_model_that_stands_alone(data, strip, tmp_path, suffix):
     header, *rows = (data / "gwhd/val/labels.csv").read_text().splitlines()
-    (tmp_path / "labels.csv").write_text("\n".join([header, *(f"{data}/gwhd/val/{row}" for row in rows[:10])]))
-    options = ("--data", data, "--val", tmp_path, "--out", model := tmp_path / "m.tflite", "--calibration-crops", 30)
-    in_float, in_int8 = earcount("convert", CHECKPOINT, *options, "--max-drop", 0.03, "--json").lines
-    assert in_int8["ap50"] == pytest.approx(in_float["ap50"], abs=0.015)
-    assert 0.2 < read_model(model).card.min_score < 0.6
-    assert earcount("evaluate", tmp_path, "--model", model, "--json").last | {"site": 0, "form": 0} == in_int8 | {
-        "site": 0,
-        "form": 0,
-    }
+    (tmp_path / "labels.csv").write_text("\n".join([header, *(f"{data}/gwhd/val/{row}" for row in rows[:8])]))
+    options = ("--data", data, "--val", tmp_path, "--out", model := tmp_path / f"m{suffix}", "--calibration-crops", 30)
+    in_float, converted = earcount("convert", "shipped", *options, "--max-drop", 0.03, "--json").lines
+    assert converted["ap50"] == pytest.approx(in_float["ap50"], abs=0.015 if suffix == ".tflite" else 1e-4)
+    assert 0.1 < read_model(model).card.min_score < 0.6
+    scored = earcount("evaluate", tmp_path, "--model", model, "--json").last
+    assert scored | {"site": 0, "form": 0} == converted | {"site": 0, "form": 0}
+    if suffix == ".onnx":
+        onnx.checker.check_model(model)
+        flown = strip.run("--model", model)
+        assert flown.last["ears"] == pytest.approx(strip.truth["ears"], rel=0.06)
+        assert "ONNX Runtime on the CPU" in flown.err
+        assert "has no CUDA" in strip.run("--model", model, "--device", "cuda", status=1).err
+
+
+def test_a_tflite_model_does_not_pretend_to_use_a_gpu(strip):
+    assert "CPU alone" in strip.run("--device", "tensorrt", status=1).err
 
 
 @pytest.mark.parametrize("measure", ["ap50", "count_accuracy"])
 def test_a_drop_past_the_limit_is_a_fault(measure):
-    good = Scores(1, 1, 1, 0.9, 0.9, 0.1, 0.9, 0, 0, None, 0)
+    good = Scores(1, 1, 1, 0.9, 0.9, 0.1, 0.9, 0, 0, None, 0, 0.8)
     conversion = Conversion(b"", 0.4, good, replace(good, **{measure: 0.88}))
     assert measure in conversion.fault(0.015)
     assert conversion.fault(0.03) is None

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -27,8 +29,10 @@ def test_the_standard_flight_is_as_documented():
     )
 
 
-def test_the_demo_counts_truly_over_mqtt():
+def test_the_demo_counts_truly_over_mqtt(tmp_path):
     done = earcount("demo", "--plots", 2, "--json")
+    assert "http://127.0.0.1:" in done.err
+    assert "A2" in (tmp_path / "demo-report.html").read_text()
     assert done.last["ears"] == pytest.approx(done.last["true_ears"], rel=0.05)
     assert (done.last["results_over_mqtt"], done.last["flags"]) == (2, [])
     assert "simulated" in done.err
@@ -45,3 +49,12 @@ def test_simulate_prints_the_command_that_counts_its_flight(data, tmp_path, came
 @pytest.mark.parametrize(("part", "size"), [("kills", 8), ("backlog", 2000), ("fuzz", 8)])
 def test_a_short_soak(mosquitto, part, size):
     assert earcount("soak", part, "--size", size, "--mqtt", mosquitto.url).last["passed"]
+
+
+def test_bench_times_every_stage(strip, tmp_path):
+    found = earcount("bench", strip.video, "--runs", 3, "--chart", tmp_path / "a.svg", "--json").last
+    assert found["agent"]["frames"] == 45
+    assert list(found["agent"]["stage_ms"]) == ["decoding", "motion", "network", "looks and map"]
+    assert 0 < found["agent"]["delay_ms"]["median"] <= found["agent"]["delay_ms"]["p99"]
+    assert found["detector"][0]["backend"] == "LiteRT on the CPU"
+    assert len(ElementTree.parse(tmp_path / "a.svg").findall("{*}rect")) > 6

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from earcount.boxes import Detections
-from earcount.errors import InputError
-from earcount.labels.formats import read_labels
-from earcount_training.scoring import match, score_photos, unbiased_min_score
+from earcount_training.occlusion import occlusions
+from earcount_training.scoring import class_scores, match, score_photos, unbiased_min_score
 
 A, B, C = [0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]
 
@@ -25,6 +24,7 @@ def test_scores_worked_out_by_hand():
     assert scores.ap50 == pytest.approx((1 + 2 / 3) / 6)
     assert (scores.p, scores.o, scores.count_accuracy) == pytest.approx((2 / 6, 1 / 3, 1 - 5 / 6))
     assert (scores.mae, scores.rmse, scores.r2, scores.bias) == pytest.approx((2.5, 8.5**0.5, 1 - 8.5, -1.5))
+    assert scores.jaccard == pytest.approx((2 / 3 + 0) / 2)
     assert unbiased_min_score(photos[:1]) == 0.8
 
 
@@ -33,24 +33,19 @@ def test_what_cannot_be_known_is_none():
     assert (scores.ap50, scores.p, scores.o, scores.count_accuracy, scores.r2, scores.mae) == (None,) * 5 + (0,)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "image_name,BoxesString,domain\na.jpg,1 2 3 4;5 6 7 8,x\n",
-        '\ufeffMy labels\r\n\r\nIMAGE_NAME;boxesstring;Domain\r\n;;\r\na.jpg;"1 2 3 4;5 6 7 8;"; x\r\n',
-        "domain\timage name\tBoxesString\nx\ta.jpg\t1.0 2 3 4; 5 6 7 8",
-    ],
-)
-def test_labels_as_people_save_them(tmp_path, text):
-    (tmp_path / "a.jpg").touch()
-    (tmp_path / "labels.csv").write_text(text)
-    (photo,) = read_labels(tmp_path)
-    assert (photo.xyxy.tolist(), photo.site) == ([[1, 2, 3, 4], [5, 6, 7, 8]], "x")
+def test_class_scores_worked_out_by_hand():
+    scores = class_scores(np.array([[8, 2, 0], [1, 3, 0], [0, 0, 0]]), "abc")
+    assert scores["a"] == pytest.approx((8 / 9, 0.8, 16 / 19))
+    assert scores["c"] == (None, None, None)
+    assert scores["macro"][2] == pytest.approx((16 / 19 + 6 / 9) / 2)
+    assert scores["micro"] == pytest.approx((11 / 14,) * 3)
 
 
-@pytest.mark.parametrize("row", ["a.jpg,1 2 3,x", "a.jpg,5 5 1 1,x", "a.jpg,,x", "b.jpg,no_box,x", "a.jpg,1,2,3,4,x"])
-def test_bad_labels_are_named_by_line(tmp_path, row):
-    (tmp_path / "a.jpg").touch()
-    (tmp_path / "labels.csv").write_text(f"image_name,BoxesString,domain\n{row}\n")
-    with pytest.raises(InputError, match="line 2"):
-        read_labels(tmp_path)
+def test_the_three_kinds_of_occlusion():
+    bgr = np.random.default_rng(0).integers(60, 255, (300, 500, 3), np.uint8)
+    xyxy = np.array(
+        [[20, 20, 80, 80], [50, 20, 110, 80], [200, 100, 260, 160], [440, 200, 500, 260], [300, 20, 360, 80]]
+    )
+    bgr[110:150, 180:280] = (60, 170, 90)
+    found = {kind: np.flatnonzero(ears).tolist() for kind, ears in occlusions(bgr, xyxy).items()}
+    assert found == {"ear over ear": [0, 1], "leaf over ear": [2], "cut by the frame": [3], "in the clear": [4]}

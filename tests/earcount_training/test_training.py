@@ -1,90 +1,172 @@
+import json
+import os
+import subprocess
+import sys
 from itertools import islice
 
 import cv2
 import numpy as np
 import pytest
 
+from earcount.detector.decoding import decode
+from earcount.detector.levels import on_finest_grid
 from earcount.errors import InputError
-from earcount_training.backbone import FORMS, load_imagenet
-from earcount_training.checkpoint import load_checkpoint
-from earcount_training.data import Example, TrainingSet, boxes_from_mask
-from earcount_training.loss import detection_loss
+from earcount.mqtt.embedded import free_port
+from earcount_training.anchors import ANCHOR_SIDES_CELLS, anchor_loss
+from earcount_training.backbone import centred, load_imagenet
+from earcount_training.checkpoint import MODEL_FILE, load_checkpoint
+from earcount_training.loss import detection_loss, teaching_loss
 from earcount_training.network import build_network
-from earcount_training.recipe import RECIPES, Recipe, read_recipe
-from earcount_training.samples import EAR, UNSURE, sample
-from earcount_training.train import MODEL_FILE, train
+from earcount_training.recipe import RECIPES, read_recipe
+from earcount_training.schedule import Schedule
+from earcount_training.targets import EAR, UNSURE
+from earcount_training.train import Machine, train
+from rig import earcount, finish, start
 
-TINY = Recipe(
-    imagenet=False, steps=4, batch=2, crop_px=128, warmup_steps=1, sources=[{"kind": "drawn", "photos": 1, "share": 1}]
-)
-
-
-def test_boxes_follow_their_ears_through_every_crop_and_turn(monkeypatch):
-    for name in ("relit", "degraded"):
-        monkeypatch.setattr(f"earcount_training.samples.{name}", lambda image, _: image)
-    photo, xyxy = (
-        np.zeros((600, 800, 3), np.uint8),
-        np.array([[x, y, x + 70, y + 40] for x in range(9, 700, 130) for y in range(9, 550, 90)]),
-    )
-    for x1, y1, x2, y2 in xyxy:
-        photo[y1:y2, x1:x2] = 255
-    photos, rng = TrainingSet([Example(lambda: photo, "a", 53, xyxy)], np.ones(1)), np.random.default_rng(0)
-    for _ in range(40):
-        image, targets = sample(photos, TINY, rng)
-        boxed = np.zeros(image.shape[:2], bool)
-        for x1, y1, x2, y2, _ in targets.round().astype(int):
-            boxed[y1:y2, x1:x2] = True
-        assert (boxed != (image[..., 0] > 140)).mean() < 0.03
+# The smallest network goes through the same loop as the detector.
+TINY = 'task = "kmeans-cnn"\nsteps = 4\nbatch = 2\ncrop_px = 128\nwarmup_steps = 1\naveraged_share = 0.5\n'
+TINY += '[[sources]]\nkind = "classes"\nfolder = "crops"\nshare = 1\n'
+EVERY_STEP = Machine(report_every_steps=1, save_every_s=0)
 
 
-def test_a_clump_in_a_mask_is_not_one_ear():
-    mask = np.zeros((300, 300), np.uint8)
-    for centre, angle in (((50, 50), 0), ((200, 200), 45), ((200, 200), -45)):
-        cv2.ellipse(mask, centre, (40, 9), angle, 0, 360, 255, -1)
-    single, unsure = boxes_from_mask(mask)
-    assert (single.tolist(), len(unsure)) == ([[10, 41, 91, 60]], 1)
+@pytest.fixture
+def tiny(tmp_path):
+    for ears, folder in enumerate(("None", "1", "two", "3")):
+        (tmp_path / "crops" / folder).mkdir(parents=True)
+        cv2.imwrite(tmp_path / "crops" / folder / "a.png", np.full((60, 80, 3), 30 + 60 * ears, np.uint8))
+    (tmp_path / "tiny.toml").write_text(TINY)
+    return read_recipe("tiny.toml")
+
+
+def cells(logit, off_px=0):
+    outputs = np.zeros((1, 16, 16, 5), np.float32)
+    outputs[..., 0] = -12
+    for row, column in np.ndindex(2, 2):
+        x, y = 44 + 8 * column + off_px, 44 + 8 * row
+        outputs[0, 5 + row, 5 + column] = logit, *np.log(np.array([x - 30, y - 30, 70 - x, 70 - y]) / 8)
+    return [outputs[..., :1], outputs[..., 1:]]
 
 
 def test_the_loss_prefers_the_truth_and_ignores_what_is_unsure():
     def loss(kind, logit, off_px=0):
-        outputs = np.zeros((1, 16, 16, 5), np.float32)
-        outputs[..., 0] = -12
-        for row, column in np.ndindex(2, 2):
-            x, y = 44 + 8 * column + off_px, 44 + 8 * row
-            outputs[0, 5 + row, 5 + column] = logit, *np.log(np.array([x - 30, y - 30, 70 - x, 70 - y]) / 8)
-        return float(detection_loss(np.array([[[30, 30, 70, 70, kind]]], np.float32), outputs))
+        return float(detection_loss(np.array([[[30, 30, 70, 70, kind]]], np.float32), cells(logit, off_px)))
 
     assert loss(EAR, 6) < 0.05 < min(loss(EAR, -6), loss(EAR, 6, off_px=9), loss(0, 6))
     assert loss(UNSURE, 6) == pytest.approx(loss(UNSURE, -12), abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["lite0", "b0"])
-def test_shipped_recipes_build_with_five_cbam_blocks_and_imagenet_weights(canopy, name):
+def test_a_student_does_best_by_agreeing_with_its_teacher():
+    same, *others = (float(teaching_loss(cells(2), student)) for student in (cells(2), cells(5), cells(0), cells(2, 9)))
+    assert same < min(others)
+
+
+@pytest.mark.parametrize("box", [(30, 40, 70, 74), (20, 10, 110, 118)])
+def test_anchors_that_fit_an_ear_decode_to_its_box(box):
+    """The loss and the field's decoding must mean the same by a level's cells."""
+    import keras
+    import tensorflow as tf
+
+    outputs = []
+    for side in (16, 8, 4, 2, 1):
+        sides = np.tile(np.log(ANCHOR_SIDES_CELLS).ravel(), (1, side, side, 1))
+        outputs += [tf.Variable(np.full((1, side, side, 9), -1, np.float32)), tf.Variable(sides.astype(np.float32))]
+    optimizer, targets = keras.optimizers.Adam(0.05), tf.constant([[[*box, EAR]]], tf.float32)
+    step = tf.function(lambda: optimizer.apply(tf.gradients(anchor_loss(targets, outputs), outputs), outputs))
+    for _ in range(150):
+        step()
+    levels = [(tf.sigmoid(a)[0].numpy(), b[0].numpy()) for a, b in zip(outputs[::2], outputs[1::2], strict=True)]
+    (found,) = decode(*on_finest_grid(levels), 0.5, 0.5).xyxy
+    assert found == pytest.approx(box, abs=1)
+
+
+@pytest.mark.parametrize(("name", "levels"), [("shipped", 1), ("paper-d1", 5)])
+def test_networks_have_five_cbam_blocks_and_imagenet_weights(canopy, name, levels):
     import keras
 
-    recipe = read_recipe(RECIPES / f"{name}.toml")
-    network = build_network(recipe.backbone)
-    load_imagenet(network, FORMS[recipe.backbone], 0.1)
-    assert sum(layer.name.endswith("_places") for layer in network.layers) == 5
-    deepest = keras.Model(network.input, network.get_layer("p5_conv").input)(
-        canopy[0][None, :256, :256].astype(np.float32)
-    )
-    assert 1 < np.std(deepest) < 20  # misplaced tensors blow it up or wipe it out
+    network = build_network(recipe := read_recipe(name))
+    load_imagenet(network, recipe)
+    assert (sum(layer.name.endswith("_places") for layer in network.layers), len(network.outputs)) == (5, 2 * levels)
+    deepest = keras.Model(network.input, network.get_layer("p5_conv").input)
+    assert 1 < np.std(deepest(centred(canopy[0][None, :128, :128] + np.float32(0)))) < 20  # or tensors are misplaced
 
 
-def test_a_stopped_run_resumes_to_the_same_weights(tmp_path):
-    losses = [progress.loss for progress in train(TINY, tmp_path, tmp_path / "whole")]
-    list(islice(train(TINY, tmp_path, tmp_path / "cut", save_every_s=0), 2))
-    assert [progress.loss for progress in train(TINY, tmp_path, tmp_path / "cut")] == pytest.approx(
-        losses[2:], rel=1e-3
+def test_every_shipped_recipe_reads_and_the_papers_schedule_is_as_published():
+    recipes = {path.stem: read_recipe(path.stem) for path in RECIPES.glob("*.toml")}
+    schedule = Schedule(recipes["paper"], 2693)
+    assert (schedule.epoch_steps, schedule.steps) == (225, 300 * 225)
+    assert [schedule.learning_rate(225 * epoch) for epoch in (29, 30, 60)] == pytest.approx([1e-3, 5e-4, 2.5e-4])
+    assert [schedule.out_of_patience([3, 2, *[2.5] * worse]) for worse in (4, 5)] == [False, True]
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(tiny, tmp_path):
+    losses = [progress.loss for progress in train(tiny, tmp_path, tmp_path / "whole", EVERY_STEP)]
+    list(islice(train(tiny, tmp_path, tmp_path / "cut", EVERY_STEP), 3))
+    assert [one.loss for one in train(tiny, tmp_path, tmp_path / "cut", EVERY_STEP)] == pytest.approx(
+        losses[3:], rel=1e-3
     )
-    whole, cut = (load_checkpoint(tmp_path / run / MODEL_FILE).weights["score/kernel"] for run in ("whole", "cut"))
-    assert cut == pytest.approx(whole, abs=1e-3)
+    whole, cut = (load_checkpoint(tmp_path / run / MODEL_FILE) for run in ("whole", "cut"))
+    assert cut.weights["classes/kernel"] == pytest.approx(whole.weights["classes/kernel"], abs=1e-3)
+    assert len(cut.history) == 4
     with pytest.raises(InputError, match="another seed"):
-        next(train(TINY.model_copy(update={"seed": 1}), tmp_path, tmp_path / "cut"))
+        next(train(tiny.changed(seed=1), tmp_path, tmp_path / "cut"))
 
 
-def test_a_misspelt_recipe_is_refused(tmp_path):
-    (path := tmp_path / "a.toml").write_text((RECIPES / "lite0.toml").read_text().replace("steps", "stpes"))
-    with pytest.raises(InputError, match="Did you mean `steps`"):
-        read_recipe(path)
+def test_two_workers_train_one_model(tiny):
+    cluster = {"worker": [f"127.0.0.1:{free_port()}" for _ in range(2)]}
+    workers = [
+        start(
+            "train",
+            "tiny.toml",
+            "--data",
+            ".",
+            "--out",
+            f"run{index}",
+            "--steps",
+            12,
+            "--json",
+            env={"TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})},
+        )
+        for index in range(2)
+    ]
+    chief, other = (finish(worker).lines for worker in workers)
+    assert chief == other
+    assert chief[-1]["loss"] < chief[0]["loss"]
+    assert [os.path.exists(f"run{index}/{MODEL_FILE}") for index in range(2)] == [True, False]
+
+
+def test_jax_learns_too(tiny):
+    lines = earcount("train", "tiny.toml", "--data", ".", "--steps", 12, "--json", env={"KERAS_BACKEND": "jax"}).lines
+    assert lines[-1]["loss"] < lines[0]["loss"]
+
+
+def test_a_sweep_and_the_papers_figures(tiny, data, tmp_path):
+    lines = earcount(
+        "study", "sweep", "tiny.toml", "--data", ".", "--rates", "1e-7,3e-3", "--steps", 10, "--json"
+    ).lines
+    assert lines[1]["loss"] < lines[0]["loss"]
+    earcount("study", "curves", "runs/sweep/0.003")
+    earcount("study", "cutouts", data / "gwhd/val")
+    earcount("study", "cam", next((data / "gwhd/val").glob("*.[jpw]*")))
+    for name in ("runs/sweep/sweep.png", "loss.png", "cutouts.png", "cam.png"):
+        assert cv2.imread(name).std() > 10
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (("steps", "stpes"), "Did you mean `steps`"),
+        (("steps = 4", 'based_on = "tiny.toml"'), "itself"),
+        (("kmeans-cnn", "detector"), "sorted crops"),
+    ],
+)
+def test_a_wrong_recipe_is_refused(tmp_path, change, cause):
+    (tmp_path / "tiny.toml").write_text(TINY.replace(*change))
+    with pytest.raises(InputError, match=cause):
+        read_recipe("tiny.toml")
+
+
+def test_the_field_needs_no_training_library(canopy):
+    cv2.imwrite("a.png", canopy[0])
+    script = "import sys, earcount.api, earcount.cli.main; earcount.cli.main.build_app(); earcount.api.count('a.png');"
+    script += "assert not {'tensorflow', 'keras', 'flask', 'matplotlib', 'pydantic'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -96,7 +96,7 @@ def _voc(path: Path) -> Labels:
 def _yolo(path: Path) -> Labels:
     listed = (folder / name for folder in path.parents[:3] for name in YOLO_CLASS_FILES if (folder / name).is_file())
     kinds = next((dict(enumerate(read_text(file).splitlines())) for file in listed), {})
-    name = f"{path.parent.name}/{path.name}"
+    name = f"{path.parent.name}/{path.stem}"
     yield Label(str(path), name)
     for line, text in enumerate(read_text(path).splitlines(), 1):
         if not text.strip():

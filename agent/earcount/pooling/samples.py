@@ -15,7 +15,7 @@ def pooled(plot_id: str, samples: Sequence[Result]) -> Result:
     usable = [(one.ears, one.area_m2) for one in samples if one.ears is not None and one.area_m2]
     flags = {flag for one in samples for flag in one.flags} - {"implausible_density"}
     if not usable:
-        return Result(plot_id, flags=sorted(flags | {"no_scale"}), why_null=samples[0].why_null)
+        return Result(plot_id, flags=sorted(flags or {"no_scale"}), why_null=samples[0].why_null)
     scale = ScaleRecord()
     for one in samples:
         scale.add({one.scale_source: 1} if one.scale_source else {})

@@ -7,12 +7,13 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats
-from earcount.plots.bands import GAP_M, bare_bands
+from earcount.plots.bands import BIN_M, GAP_M, bare_bands
 from earcount.plots.insets import Insets
 
 PRESS_DOUBT_S = 1.3
 PRESS_DOUBT_M = 0.15
 MIN_WALK_M = 0.3  # less is a look from one spot
+STRAY_SHARE = 0.005
 MIN_ALLEY_M, MIN_PATH_M = 0.2, 0.25  # at the ends, and at the sides, where it must be wider than between two rows
 
 
@@ -42,6 +43,18 @@ def _end(bands: Floats, pressed: float, doubted: Floats) -> tuple[float | None, 
     return float(near[np.argmax(np.diff(near)[:, 0] - 0.1 * np.abs(near[:, 1] - pressed)), 1]), len(near) > 1
 
 
+def _paths(ears: Floats, seen: BaseGeometry) -> Floats:
+    """Along x. A narrow one counts where the crop does not resume beyond it, as only a sliver may be in view."""
+    slivers = bare_bands(ears, seen, BIN_M)
+    x = ears[shapely.contains_xy(seen, *ears.T), 0]
+    beyond = np.minimum((x < slivers[:, :1]).sum(axis=1), (x > slivers[:, 1:]).sum(axis=1))
+    return np.vstack([bare_bands(ears, seen, MIN_PATH_M), slivers[beyond <= STRAY_SHARE * len(x)]])
+
+
+def _swapped(region: BaseGeometry) -> BaseGeometry:
+    return shapely.transform(region, lambda xy: xy[:, ::-1])
+
+
 def _box(along: Floats, across: Floats) -> shapely.Polygon:
     return shapely.box(float(along[0]), float(across[0]), float(along[1]), float(across[1]))
 
@@ -53,7 +66,11 @@ def walked_extent(
     walked = track.during(start_s, stop_s)
     way = np.linalg.svd(walked - walked.mean(axis=0), full_matrices=False)[2][0]
     if np.ptp(walked @ way) < MIN_WALK_M:
-        return Extent(seen & shapely.MultiPoint(walked).convex_hull.buffer(reach_m), set())
+        spot = seen & shapely.MultiPoint(walked).convex_hull.buffer(reach_m)
+        bare = len(bare_bands(ears_m, spot, MIN_ALLEY_M)) + len(
+            bare_bands(ears_m[:, ::-1], _swapped(spot), MIN_ALLEY_M)
+        )
+        return Extent(spot, {"end_in_doubt"} if bare else set())
     axes = np.array([way, (-way[1], way[0])])
     ears, seen, walked = ears_m @ axes.T, shapely.transform(seen, lambda xy: xy @ axes.T), walked @ axes.T
     across = np.array([walked[:, 1].min() - reach_m, walked[:, 1].max() + reach_m])
@@ -73,8 +90,7 @@ def walked_extent(
     if along[0] >= along[1]:
         return Extent(shapely.Polygon(), flags)
 
-    swapped = shapely.transform(seen & _box(along, across), lambda xy: xy[:, ::-1])
-    paths, middle = bare_bands(ears[:, ::-1], swapped, MIN_PATH_M), np.median(walked[:, 1])
+    paths, middle = _paths(ears[:, ::-1], _swapped(seen & _box(along, across))), np.median(walked[:, 1])
     sides = np.array(
         [paths[paths[:, 1] < middle, 1].max(initial=-np.inf), paths[paths[:, 0] > middle, 0].min(initial=np.inf)]
     )
