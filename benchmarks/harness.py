@@ -24,7 +24,7 @@ class Outcome:
     peak_mb: float
 
 
-def earcount(*arguments: object) -> Outcome:
+def earcount(*arguments: object, as_json: bool = True) -> Outcome:
     with tempfile.TemporaryDirectory() as state, tempfile.NamedTemporaryFile("r") as peak:
         command = [
             "/usr/bin/time",
@@ -36,7 +36,7 @@ def earcount(*arguments: object) -> Outcome:
             "-m",
             "earcount",
             *map(str, arguments),
-            "--json",
+            *["--json"] * as_json,
         ]
         start_s = time.perf_counter()
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"XDG_STATE_HOME": state})

@@ -11,7 +11,7 @@ from earcount.ground_map import Look
 from earcount.pose import moved, outline
 
 # As shares of a picture. What slips out at the sides between two looks adds neither ears nor area.
-MAX_SLIPPED = 0.02
+MAX_SLIPPED = 0.013
 MIN_WORTH_A_LOOK = 0.004
 MAX_WAITING = 0.15
 BLOCK_SLACK = 0.3  # the detector squeezes so much into a block fewer

@@ -34,18 +34,20 @@ def convert(
     ),
     max_drop: MaxDrop = 0.015,
     calibration_crops: CalibrationCrops = 200,
+    allowance: Annotated[
+        float, between(0, 0.2, "Let a detector count this share more on --val, for new fields.")
+    ] = 0.02,
     json: Json = False,
 ) -> None:
     """Make a model file from a checkpoint, and check it against float."""
     with needs_extra("train"):
         from earcount_training.checkpoint import load_checkpoint
-        from earcount_training.recipe import SHIPPED_CHECKPOINT
 
-        saved = load_checkpoint(SHIPPED_CHECKPOINT if str(checkpoint) == "shipped" else checkpoint)
+        saved = load_checkpoint(checkpoint)
         photos, onnx = labelled_photos(val), out.suffix.lower() == ".onnx"
         from earcount_convert import conversion
 
-        converted = conversion.convert(saved, data, photos, calibration_crops, onnx)
+        converted = conversion.convert(saved, data, photos, calibration_crops, onnx, allowance)
     print_scores("form", [("float", converted.float_scores), ("onnx" if onnx else "int8", converted.scores)], json)
     if fault := converted.fault(max_drop):
         unbounded = saved.recipe.backbone != "lite0" and not saved.recipe.activation_penalty and not onnx
@@ -72,7 +74,6 @@ def finetune(
         from earcount.labels.writing import write_coco
         from earcount_convert.finetuning import split
         from earcount_training.checkpoint import load_checkpoint
-        from earcount_training.recipe import SHIPPED_CHECKPOINT
 
         photos = split(labelled_photos(labels), labelled_photos(test) if test else None)
         from earcount_convert import conversion
@@ -80,10 +81,10 @@ def finetune(
         from earcount_training.scoring import score_photos, unbiased_min_score
 
     write_coco(photos.train, None, chosen := out.resolve() / "trained-on.json")
-    first = load_checkpoint(start or SHIPPED_CHECKPOINT).recipe
+    first = load_checkpoint(origin := start or Path("shipped")).recipe
     recipe = recipe_with("finetune", steps=steps).changed(
         **first.model_dump(include={"design", "backbone", "cbam", "neck_channels", "neck_layers", "ear_px"}),
-        start=str(start or SHIPPED_CHECKPOINT),
+        start=str(origin),
         sources=[{"kind": "boxes", "folder": str(chosen), "share": 1}],
     )
     trained = load_checkpoint(run_training(recipe, Path(), out, machine()))

@@ -48,18 +48,26 @@ def _calibration_pictures(recipe: Recipe, data: Path) -> Iterator[Image]:
         yield from np.split(rgb, len(rgb) // rgb.shape[1])[:4]
 
 
-def _scored(method: Method, val: list[LabelledPhoto], min_score: float | None) -> tuple[float, Scores]:
-    matched = match_photos(method, val)
-    min_score = unbiased_min_score(matched) if min_score is None else min_score
+def _scored(method: Method, val: list[LabelledPhoto], allowance: float) -> tuple[float, Scores]:
+    matched, published = match_photos(method, val), method.card.method == "kmeans-cnn-published"  # which has none
+    min_score = method.card.min_score if published else unbiased_min_score(matched, allowance)
     if min_score is None:
         raise InputError("The model finds no ear in the validation photos. Train for longer.")
     return min_score, score_photos(matched, min_score)
 
 
 def convert(
-    checkpoint: Checkpoint, data: Path, val: list[LabelledPhoto], calibration_crops: int, onnx: bool = False
+    checkpoint: Checkpoint,
+    data: Path,
+    val: list[LabelledPhoto],
+    calibration_crops: int,
+    onnx: bool = False,
+    allowance: float = 0,
 ) -> Conversion:
-    """To int8 TFLite, or to float ONNX."""
+    """To int8 TFLite, or to float ONNX.
+
+    A detector counts a few percent too few in a field that it has not seen. `allowance` makes up for part of that.
+    """
     if not any(len(photo.xyxy) for photo in val):
         raise InputError("The validation photos hold no labelled ear, so no threshold can be chosen on them.")
     in_float = float_method(checkpoint)
@@ -70,12 +78,12 @@ def convert(
     else:
         pictures = islice(_calibration_pictures(checkpoint.recipe, data), calibration_crops)
         graph = int8_graph(int8_network(checkpoint), pictures)
-    fixed = in_float.card.min_score if in_float.card.method == "kmeans-cnn-published" else None  # it has no threshold
-    _, float_scores = _scored(in_float, val, fixed)
+    allowance = allowance if in_float.card.method == "detector" else 0
+    _, float_scores = _scored(in_float, val, allowance)
     running = open_graph(graph, device="cpu")
-    min_score, scores = _scored(method_of(running, in_float.card), val, fixed)
+    min_score, scores = _scored(method_of(running, in_float.card), val, allowance)
     card = replace(in_float.card, min_score=min_score)
     if card.method == "detector":
         smaller = replace(card, video_min_score=min_score).for_video()
-        card = replace(card, video_min_score=_scored(method_of(running, smaller), val, None)[0])
+        card = replace(card, video_min_score=_scored(method_of(running, smaller), val, allowance)[0])
     return Conversion(with_card(graph, card), min_score, float_scores, scores)

@@ -18,7 +18,7 @@ def test_photos(data):
     assert sum(site["labelled"] for site in sites) == overall["labelled"] == 2746
     assert overall["ap50"] > 0.9
     assert overall["count_accuracy"] > 0.92
-    assert abs(overall["bias"]) < 0.3
+    assert overall["counted"] == pytest.approx(1.02 * overall["labelled"], rel=0.01)
 
 
 def test_other_sizes_and_a_mosaic(data):

@@ -12,12 +12,11 @@ from earcount.detector.decoding import decode
 from earcount.detector.model_file import SHIPPED_MODEL, read_model
 from earcount.detector.tiles import BLOCK_PX, spans
 from earcount.errors import InputError
-from earcount.photo_count import count_photo
-from earcount.photo_files import Photo
+from earcount.methods import method_of
 
 
 def count(detector, bgr):
-    return len(count_photo(detector, Photo(bgr, 1)).ears)
+    return len(method_of(detector.graph, detector.card).find(bgr, detector.card.min_score))
 
 
 @given(st.integers(1, 300), st.integers(2, 16))
@@ -33,7 +32,7 @@ def test_tile_cores_meet_and_keep_half_a_block_of_context(blocks, longest):
 def test_decoding_has_no_cap_and_doubles_nothing_between_patches():
     score, sides = np.zeros((480, 640), np.float32), np.full((480, 640, 4), np.log(2.5), np.float32)
     score[2::5, 1::5], score[2::5, 2::5] = 0.6, 0.9  # two cells answer for each ear
-    found = decode(score, sides, 0.3, 0.5)
+    found = decode(score[..., None], sides[:, :, None], 0.3, 0.5)
     assert len(found) == 96 * 128
     assert (found.score == np.float32(0.9)).all()
 

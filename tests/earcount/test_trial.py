@@ -190,7 +190,7 @@ def test_misplaced_boundaries_are_flagged_and_can_be_moved_afterwards(trial):
     assert_true_to(moved, trial)
     records = earcount("export", "--all", "--json").lines
     assert [record["supersedes"] for record in records[3:]] == [record["id"] for record in records[:3]]
-    assert earcount("export", "--json").lines == records[3:]
+    assert earcount("export", "--json").lines == [one | {"columns": {}} for one in records[3:]]
 
 
 def test_exports(trial, tmp_path, state):

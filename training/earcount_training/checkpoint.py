@@ -16,6 +16,7 @@ from earcount_training.recipe import Recipe
 
 Values = dict[str, Floats]  # by the variable's path, as Keras's order of weights changes with the graph
 STATE_FILE, MODEL_FILE = "state.npz", "model.npz"  # in a run's folder
+SHIPPED_CHECKPOINT = Path(__file__).parent / "checkpoints" / "detector.npz"
 PARTS = ("weights", "optimizer", "average")
 
 
@@ -62,8 +63,9 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
+    """`shipped` names the one that comes with earcount."""
     try:
-        with np.load(path) as archive:
+        with np.load(SHIPPED_CHECKPOINT if str(path) == "shipped" else path) as archive:
             weights, optimizer, average = (
                 {name.partition(":")[2]: archive[name] for name in archive if name.startswith(f"{part}:")}
                 for part in PARTS

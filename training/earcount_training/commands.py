@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("earcount")
 
 Data = Annotated[Path, typer.Option(help="The folder under which the recipe's sources lie.")]
-RecipeName = Annotated[str, typer.Argument(help="A TOML file, or a shipped recipe such as cpu, paper or kmeans-cnn.")]
+RecipeName = Annotated[str, typer.Argument(help="A TOML file, or a shipped recipe such as lite0, paper or kmeans-cnn.")]
 Run = Annotated[Path, typer.Option(help="The run's folder. A run that was stopped goes on.")]
 Steps = Annotated[int | None, typer.Option(min=1, help="In place of the recipe's.")]
 Workers = Annotated[int, typer.Option(min=0, max=256, help="Processes that prepare samples. A GPU needs many.")]
@@ -72,7 +72,7 @@ def run_training(recipe: "Recipe", data: Path, out: Path, on: "Machine", json: b
 
 def train(
     data: Data,
-    recipe: RecipeName = "cpu",
+    recipe: RecipeName = "shipped",
     out: Run = Path("runs/detector"),
     steps: Steps = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint to go on from, as from `pretrain`.")] = None,

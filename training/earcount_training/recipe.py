@@ -9,7 +9,6 @@ from earcount.errors import InputError
 from earcount.toml_file import read_toml
 
 RECIPES = Path(__file__).parent / "recipes"
-SHIPPED_CHECKPOINT = Path(__file__).parent / "checkpoints" / "detector.npz"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Cutout = Literal["none", "cutout", "random_erasing", "random_cutout"]
@@ -52,7 +51,7 @@ class Recipe(_Strict):
     activation_penalty: float = Field(0, ge=0)  # holds the backbone's values in a range that int8 can resolve
 
     imagenet: bool = True
-    start: str = ""  # a checkpoint, whose weights are taken wherever they fit
+    start: str = ""  # a checkpoint, or `shipped`, whose weights are taken wherever they fit
     teacher: str = ""  # a checkpoint, whose answers are learnt beside the labels
     frozen_stages: int = Field(2, ge=0, le=7)
     frozen_5x5: bool = True  # on a CPU the gradients of these few kernels take a third of each step

@@ -92,13 +92,13 @@ def score_photos(photos: list[Matched], min_score: float) -> Scores:
     )
 
 
-def unbiased_min_score(photos: list[Matched]) -> float | None:
-    """The threshold at which the count comes nearest to the number of labels."""
+def unbiased_min_score(photos: list[Matched], allowance: float = 0) -> float | None:
+    """The threshold at which the count comes nearest to the number of labels, and that share more."""
     levels, counts = np.unique(np.concatenate([photo.score for photo in photos]), return_counts=True)
     if not len(levels):
         return None
     at_or_above = np.cumsum(counts[::-1])[::-1]
-    return float(levels[np.abs(at_or_above - sum(photo.labelled for photo in photos)).argmin()])
+    return float(levels[np.abs(at_or_above - (1 + allowance) * sum(photo.labelled for photo in photos)).argmin()])
 
 
 def class_scores(confusion: Indices, names: Sequence[str]) -> dict[str, tuple[float | None, ...]]:

@@ -36,7 +36,7 @@ def need_gstreamer() -> None:
 class GstPipe:
     def __init__(self, source: str) -> None:
         need_gstreamer()
-        pipeline = f"{source} ! video/x-raw,format=I420 ! y4menc ! filesink location=/dev/fd/3"
+        pipeline = f"{source} ! queue ! video/x-raw,format=I420 ! y4menc ! filesink location=/dev/fd/3"
         # NVIDIA's elements print their status on standard output, so the pixels get a descriptor of their own.
         command = ["sh", "-c", 'exec gst-launch-1.0 -q "$@" 3>&1 >/dev/null', "sh", *pipeline.split()]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL)

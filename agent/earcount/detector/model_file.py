@@ -18,11 +18,11 @@ VIDEO_ZOOM = 0.76
 
 @dataclass(frozen=True, slots=True)
 class ModelCard:
-    min_score: float  # gives an unbiased count on the validation photos
+    min_score: float  # chosen by `earcount convert`
     ear_px: float  # the median ear size that the network knows
     nms_iou: float = 0.55
     method: str = "detector"  # or kmeans-cnn, or kmeans-cnn-published
-    video_min_score: float | None = None  # unbiased at the smaller size of ear at which video is counted
+    video_min_score: float | None = None  # for the smaller size of ear at which video is counted
 
     def for_video(self) -> "ModelCard":
         if self.video_min_score is None:
