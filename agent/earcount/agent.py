@@ -116,7 +116,8 @@ def _about(settings: Settings, detector: Detector, trial: "Trial | None", listed
 
 def _done_before(journal: Journal, about: dict[str, Any]) -> set[str]:
     visit = about["trial"], about["visit"]
-    return {one["plot_id"] for one in journal.records(current_only=True) if (one["trial"], one["visit"]) == visit}
+    records = (one for one in journal.records(current_only=True) if (one["trial"], one["visit"]) == visit)
+    return {one["plot_id"] for one in records if "partial" not in one["flags"]}
 
 
 def _setup(settings: Settings, picture: Picture | None, timeline: Timeline | None, trial: "Trial | None") -> Setup:

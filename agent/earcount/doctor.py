@@ -31,6 +31,7 @@ from earcount.quality import frame_fault
 from earcount.settings import Settings
 from earcount.telemetry.readings import Fix, Range
 from earcount.telemetry.timeline import Timeline
+from earcount.walk.controls import route_of
 
 LISTEN_S = 2.5
 SETTLING_FRAMES = 15  # for the exposure
@@ -102,7 +103,10 @@ class _Doctor:
         return f"{rate:.1f} pictures a second; 1 m/s needs {MIN_LOOKS_PER_S}"
 
     def plot_file(self) -> str:
+        listed = inputs.plot_list(self._settings.plot_list, self._settings.plot_name)
         if not (trial := inputs.trial_of(self._settings)):
+            if listed:
+                return f"{len(route_of(self._settings, listed).plot_ids)} plots to walk"
             raise _Skipped("no --plots")
         self._trial = trial
         return f"{len(trial.plots)} plots"
@@ -136,7 +140,7 @@ class _Doctor:
             found = f"{np.median([one.distance_m for one in ranges[-50:]]):.2f} m"
         elif any(fix.accuracy_m < COARSEST_FIX_M for fix in timeline.between(Fix, -math.inf, math.inf)):
             raise _Skipped("no reading; ground speed will give the scale")
-        elif settings.height or settings.canopy_height is not None:
+        elif settings.height or settings.pole_height or settings.canopy_height is not None:
             found = "no reading; the stated height will give the scale"
         else:
             raise InputError("No reading, so no ears per m². Check the rangefinder, or give --height.")

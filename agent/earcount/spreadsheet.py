@@ -52,7 +52,7 @@ def cell_text(value: Any) -> str:
 
 
 def _as_float(text: str, decimal: str) -> float:
-    whole, _, fraction = re.sub(r"[\s'’]", "", text).replace("−", "-").partition(decimal)
+    whole, _, fraction = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", text)).replace("−", "-").partition(decimal)
     if not re.fullmatch(r"[+-]?(\d*|[1-9]\d{0,2}([.,]\d{3})+)([eE][+-]?\d+)?", whole):
         raise ValueError(text)
     return float(f"{re.sub('[.,]', '', whole)}.{fraction}" if fraction else re.sub("[.,]", "", whole))

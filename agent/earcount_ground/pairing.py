@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path, PureWindowsPath
 from statistics import fmean
 
@@ -146,6 +146,8 @@ def _names(manual: Sheet, results: Sheet, given: str | None) -> tuple[list[str],
 def _days(text: str) -> set[str]:
     """Every day that it could mean."""
     days = {text}
+    if re.fullmatch(r"[45]\d{4}", text):  # a spreadsheet's own number for it
+        return days | {(datetime(1899, 12, 30) + timedelta(int(text))).date().isoformat()}
     for day_first in (False,) if re.match(r"\d{4}", text) else (True, False):
         with suppress(ValueError, OverflowError):
             days.add(parse_date(text, default=datetime(1, 1, 1), dayfirst=day_first, ignoretz=True).date().isoformat())
@@ -210,6 +212,7 @@ def pair_up(results: Sheet, path: Path, columns: ManualColumns) -> Paired:
     ]
     if not pairs:
         raise InputError(
-            f"{path}: no row found its result. It has names such as {theirs[:1]}, and the results {ours[:1]}."
+            f"{path}: no row found a result of its name and date."
+            f" It has names such as {theirs[:1]}, and the results {ours[:1]}."
         )
     return Paired(pairs, "ears/m²" if per_m2 else "ears", alone)

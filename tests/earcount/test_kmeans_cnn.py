@@ -54,4 +54,4 @@ def test_the_shipped_model_counts_at_any_size_and_shows_its_stages(data, tmp_pat
     usual, large = earcount("count", photo, "large.jpg", "--method", "kmeans-cnn", "--stages", "s", "--json").lines
     assert large["count"] == pytest.approx(usual["count"], rel=0.15)
     assert len(list((tmp_path / "s/large").glob("*.png"))) == 7
-    assert cv2.imread(next((tmp_path / "s/large/crops/one").iterdir())).shape == (100, 100, 3)
+    assert cv2.imread(next((tmp_path / "s/large/crops/one").iterdir())).shape == (64, 64, 3)

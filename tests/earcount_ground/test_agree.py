@@ -62,7 +62,7 @@ def test_suggest_fit_and_export_the_correction(results, tmp_path):
     assert "another model" in earcount("export", "--correction", "c.toml", status=1).err
 
 
-@pytest.mark.parametrize("day", ["2026-06-22", "22.6.2026", "6/22/26", "22 June 2026"])
+@pytest.mark.parametrize("day", ["2026-06-22", "22.6.2026", "6/22/26", "22 June 2026", "46195"])
 def test_the_date_chooses_the_visit(results, tmp_path, day):
     store(results, [record("A1", 480.0, visit="2026-06-22", run="r2")])
     (tmp_path / "hand.csv").write_text(f"plot,date,ears_m2\nA1,{day},500\n")

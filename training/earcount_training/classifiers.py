@@ -3,7 +3,7 @@
 import keras
 from keras import layers
 
-from earcount.kmeans_cnn.regions import CLASSES, CROP_PX
+from earcount.kmeans_cnn.regions import CLASSES, crop_px
 from earcount_training.backbone import FORMS, backbone
 from earcount_training.recipe import Recipe
 
@@ -20,12 +20,13 @@ def build_wheat_classifier(recipe: Recipe) -> keras.Model:
     return keras.Model(rgb, layers.Dense(2, name="classes", dtype="float32")(x))
 
 
-def build_region_classifier() -> keras.Model:
+def build_region_classifier(recipe: Recipe) -> keras.Model:
     """Five convolutions with pooling, and two fully connected layers. Conversion folds the batch norm away."""
-    x = rgb = keras.Input((CROP_PX, CROP_PX, 3), name="rgb")
+    x = rgb = keras.Input((side := crop_px(recipe.design == "paper"), side, 3), name="rgb")
     for layer, filters in enumerate(REGION_FILTERS):
-        x = layers.Conv2D(filters, 3, padding="same", use_bias=False, name=f"region{layer}_conv")(x)
-        x = layers.BatchNormalization(momentum=0.97, name=f"region{layer}_norm")(x)
-        x = layers.MaxPooling2D(2)(layers.ReLU()(x))
+        x = layers.Conv2D(filters, 3, padding="same", kernel_initializer="he_normal", name=f"region{layer}_conv")(x)
+        if layer >= 2:  # on the larger maps it would double the time of a step
+            x = layers.BatchNormalization(momentum=0.97, name=f"region{layer}_norm")(x)
+        x = layers.ReLU()(layers.MaxPooling2D(2)(x))
     x = layers.Dense(CONNECTED_UNITS, activation="relu", name="connected")(layers.Flatten()(x))
     return keras.Model(rgb, layers.Dense(len(CLASSES), name="classes", dtype="float32")(x))

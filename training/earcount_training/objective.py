@@ -17,8 +17,9 @@ from earcount_training.recipe import Recipe
 
 
 def _class_loss(targets: Tensor, logits: Tensor) -> Tensor:
-    classes = ops.cast(ops.ravel(targets), "int32")
-    return ops.mean(ops.sparse_categorical_crossentropy(classes, logits, from_logits=True))
+    """A target between two classes is shared between them."""
+    shares = ops.relu(1 - ops.abs(ops.reshape(targets, (-1, 1)) - ops.arange(logits.shape[-1], dtype="float32")))
+    return ops.mean(ops.categorical_crossentropy(shares, logits, from_logits=True))
 
 
 def _network_and_loss(recipe: Recipe) -> tuple[keras.Model, Callable[[Tensor, Tensor], Tensor]]:
@@ -28,7 +29,7 @@ def _network_and_loss(recipe: Recipe) -> tuple[keras.Model, Callable[[Tensor, Te
         case "wheat_or_not":
             return build_wheat_classifier(recipe), _class_loss
         case "kmeans-cnn":
-            return build_region_classifier(), _class_loss
+            return build_region_classifier(recipe), _class_loss
 
 
 def network_of(checkpoint: Checkpoint) -> keras.Model:

@@ -5,10 +5,10 @@ import numpy as np
 
 from earcount.arrays import Floats, Image
 from earcount.errors import InputError
-from earcount.kmeans_cnn.regions import CLASSES, CROP_PX, crop, segmented
+from earcount.kmeans_cnn.regions import CLASSES, crop, crop_px, segmented
 from earcount_training.data import TrainingSet
 from earcount_training.recipe import Recipe
-from earcount_training.region_labels import region_classes
+from earcount_training.region_labels import region_classes, region_shares
 from earcount_training.samples import augmented
 from earcount_training.targets import UNSURE, ears_of
 
@@ -22,19 +22,26 @@ def _varied(picture: Image, published: bool, rng: np.random.Generator) -> Image:
         left, top, right, bottom = rng.integers(0, len(picture) // 8 + 1, 4)
         picture = picture[top : len(picture) - bottom, left : picture.shape[1] - right]
     picture = np.rot90(picture[:: rng.choice([-1, 1])], int(rng.integers(4)))
-    return cv2.convertScaleAbs(cv2.resize(picture, (CROP_PX, CROP_PX)), alpha=rng.uniform(0.85, 1.15))
+    return cv2.convertScaleAbs(cv2.resize(picture, (crop_px(published),) * 2), alpha=rng.uniform(0.85, 1.15))
 
 
-def _from_a_photo(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> list[tuple[Image, int]]:
+def _from_a_photo(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> list[tuple[Image, float]]:
     """The paper evens out its classes. Otherwise they keep their frequencies, so that chances can be added up."""
     published = recipe.design == "paper"
     for _ in range(MAX_BARE_PICTURES):
         image, targets = augmented(photos, recipe, rng)
-        classes = region_classes(stages := segmented(image, published), ears_of(targets))
+        classes = (region_classes if published else region_shares)(
+            stages := segmented(image, published), ears_of(targets)
+        )
         weights = 1 / np.bincount(classes)[classes] if published else np.ones(len(classes))
         weights[region_classes(stages, targets[targets[:, 4] == UNSURE, :4]) > 0] = 0
         if weights.any():
-            chosen = rng.choice(len(classes), CROPS_PER_SAMPLE, p=weights / weights.sum())
+            chosen = rng.choice(
+                len(classes),
+                CROPS_PER_SAMPLE,
+                published or (weights > 0).sum() < CROPS_PER_SAMPLE,
+                p=weights / weights.sum(),
+            )
             return [(crop(stages, region, published), classes[region]) for region in chosen]
     raise InputError("The segmentation finds no region in the training photos.")
 
@@ -43,7 +50,7 @@ def regions_sample(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator
     """BGR crops, one above the other, and their classes."""
     if recipe.sources[0].kind == "classes":
         examples = [photos.draw(rng) for _ in range(CROPS_PER_SAMPLE)]
-        crops = [(example.load(), CLASSES.index(example.site)) for example in examples]
+        crops = [(example.load(), float(CLASSES.index(example.site))) for example in examples]
     else:
         crops = _from_a_photo(photos, recipe, rng)
     pictures = [_varied(picture, recipe.design == "paper", rng) for picture, _ in crops]

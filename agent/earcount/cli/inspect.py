@@ -12,6 +12,7 @@ import typer
 from earcount.cli.options import Json, PlotName, RangeUnit, between
 from earcount.cli.output import print_json, print_table
 from earcount.errors import InputError
+from earcount.spreadsheet import WORKBOOKS
 from earcount.suffixes import BOUNDARIES, PHOTOS, VIDEOS
 
 if TYPE_CHECKING:
@@ -66,6 +67,11 @@ def _of_file(path: Path, name_column: str | None) -> dict[str, Any]:
     suffix = path.suffix.lower()
     if suffix in BOUNDARIES:
         return _of_boundaries(path, name_column)
+    if suffix in (".csv", ".tsv", *WORKBOOKS):
+        from earcount.plots.plot_list import read_plot_list
+
+        listed = read_plot_list(path, name_column)
+        return {"plots": len(listed.ids), "columns": ", ".join(listed.sheet.headings), "plot_ids": listed.ids}
     if suffix in PHOTOS:
         from earcount.telemetry.dji import read_photo_tags
 
@@ -87,7 +93,7 @@ def _of_file(path: Path, name_column: str | None) -> dict[str, Any]:
 
 
 def inspect(
-    file: Annotated[str, typer.Argument(help="A log, a drone photo, plot boundaries, or a port to listen to.")],
+    file: Annotated[str, typer.Argument(help="A log, a drone photo, plot boundaries or a list, or a port.")],
     seconds: Annotated[float, between(0.1, 3600, "How long to listen to a port.", "S")] = 3,
     range_unit: RangeUnit = "cm",
     plot_name: PlotName = None,

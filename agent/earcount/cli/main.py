@@ -1,8 +1,10 @@
 """The command line's entry."""
 
+import io
 import logging
 import os
 import sys
+import warnings
 from importlib.metadata import entry_points
 
 import typer
@@ -43,6 +45,9 @@ def build_app() -> typer.Typer:
 def main() -> None:
     for name, value in (QUIET | TUNING).items():
         os.environ.setdefault(name, value)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every console has ² or a user's letters
+    warnings.filterwarnings("ignore", "ai-edge-litert support for Python 3.10")  # which JetPack 6 has
     log = logging.getLogger("earcount")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

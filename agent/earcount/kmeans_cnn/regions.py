@@ -7,8 +7,6 @@ from earcount.arrays import Image
 from earcount.kmeans_cnn.segmentation import Segmented, by_colour, by_texture
 
 CLASSES = ("none", "one", "two", "three")
-CROP_PX = 100
-CONTEXT_PX = 80
 OUTLINE_BGR = (255, 0, 255)
 
 
@@ -16,15 +14,22 @@ def segmented(bgr: Image, published: bool) -> Segmented:
     return by_colour(bgr) if published else by_texture(bgr)
 
 
+def crop_px(published: bool) -> int:
+    return 100 if published else 64
+
+
 def crop(stages: Segmented, region: int, published: bool) -> Image:
     """As published, the region's box is stretched. Else the region is outlined in its surroundings, at one scale."""
-    x1, y1, x2, y2 = stages.xyxy[region].tolist()
+    (x1, y1, x2, y2), side = stages.xyxy[region].tolist(), crop_px(published)
     if published:
-        return cv2.resize(stages.filtered[y1:y2, x1:x2], (CROP_PX, CROP_PX))
-    zoom = CROP_PX / CONTEXT_PX
-    shift_xy = CROP_PX / 2 - zoom * np.array([x1 + x2, y1 + y2]) / 2
-    placement = np.column_stack([np.eye(2) * zoom, shift_xy])
-    picture = cv2.warpAffine(stages.enhanced, placement, (CROP_PX, CROP_PX), borderValue=(128, 128, 128))
+        return cv2.resize(stages.filtered[y1:y2, x1:x2], (side, side))
+    left, top = (x1 + x2 - side) // 2, (y1 + y2 - side) // 2
+    shown, (above, before) = (
+        stages.enhanced[max(top, 0) : top + side, max(left, 0) : left + side],
+        (max(-top, 0), max(-left, 0)),
+    )
+    picture = np.full((side, side, 3), 128, np.uint8)
+    picture[above : above + shown.shape[0], before : before + shown.shape[1]] = shown
     inside = (stages.regions[y1:y2, x1:x2] == region + 1).view(np.uint8)
-    outline = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x1, y1))[0][0]
-    return cv2.polylines(picture, [(outline * zoom + shift_xy).astype(np.int32)], True, OUTLINE_BGR)
+    outline = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=(x1 - left, y1 - top))[0]
+    return cv2.polylines(picture, outline, True, OUTLINE_BGR)

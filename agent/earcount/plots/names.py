@@ -26,7 +26,8 @@ FILE_COLUMNS = ("file", "filename", "image", "imagename", "photo", "picture", "c
 
 
 def _loose(name: str) -> str:
-    """A spreadsheet drops leading zeros, and a file's name cannot hold a slash."""
+    """A spreadsheet drops leading zeros or adds `.0`, and a file's name cannot hold a slash."""
+    name = re.sub(r"^(\d+)[.,]0$", r"\1", name.strip())
     return re.sub(r"(?<![\d.])0+(?=\d)", "", re.sub(r'[/\\:*?"<>|]', "_", name.strip().casefold()))
 
 
