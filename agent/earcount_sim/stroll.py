@@ -55,5 +55,9 @@ class Stroll(Flight):
         times_s = np.searchsorted(north_m, ends_m) / self.fps
         times_s += np.random.default_rng(seed).uniform(-1, 1, len(times_s)) * self.press_error_s
         with video.with_suffix(PRESSES_SUFFIX).open("w") as file:
-            presses = zip(np.sort(times_s).clip(min=0).round(2), ("start", "stop") * layout.plots, strict=True)
+            presses = zip(
+                np.sort(times_s).clip(0, (len(north_m) - 2) / self.fps).round(2),
+                ("start", "stop") * layout.plots,
+                strict=True,
+            )
             write_rows(file, [("time_s", "action"), *presses])

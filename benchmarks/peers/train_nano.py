@@ -26,7 +26,7 @@ def main(data: Path, out: Path, minutes: float) -> None:
         photos.append(replace(photo, path=path, xyxy=photo.xyxy * INPUT_PX / len(bgr)))
     write_yolo(photos, out / "images", out)
     # Its last weights are used, so it needs no validation; the threshold is tuned on flights.
-    (out / "few.txt").write_text("\n".join(str(photo.path.resolve()) for photo in photos[:8]))
+    (out / "few.txt").write_text("\n".join(str(photo.path.resolve()) for photo in photos[:16]))
     (out / "ears.yaml").write_text(f"path: {out.resolve()}\ntrain: images\nval: few.txt\nnames: [ear]\n")
     yolo(ARCHITECTURE).train(
         data=out / "ears.yaml",

@@ -16,6 +16,7 @@ from earcount.kmeans_cnn.segmentation import Segmented
 
 OUTPUT = "chances"
 PUBLISHED_ZOOM = 0.5
+EAR_SHARE = 0.76  # of the recipe's ear size: it counts best at the small end of the sizes that it has seen
 MAX_MEGAPIXELS = 40  # at the method's scale
 
 
@@ -56,7 +57,7 @@ class RegionCounter:
 
     def classify(self, bgr: Image) -> Classified:
         rows, columns = bgr.shape[:2]
-        zoom = PUBLISHED_ZOOM if self.published else self.card.ear_px / self.ear_px_in(bgr)
+        zoom = PUBLISHED_ZOOM if self.published else EAR_SHARE * self.card.ear_px / self.ear_px_in(bgr)
         zoom = min(zoom, (MAX_MEGAPIXELS * 1e6 / rows / columns) ** 0.5)
         width, height = (max(round(side * zoom), 8) for side in (columns, rows))
         stages = segmented(resized(bgr, (width, height)), self.published)
