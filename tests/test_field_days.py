@@ -179,5 +179,5 @@ def test_a_programmers_day(canopy, strip, mosquitto, tmp_path):
     )
     assert float(counting.communicate()[0].split()[1]) == pytest.approx(canopy[1] / (0.48 * 0.36), rel=0.08)
     assert following.communicate()[0].startswith("None ")
-    flown = strip.run("--mqtt", mosquitto.url).last
+    flown = strip.run("--mqtt", mosquitto.url, "--state-dir", "rig").last
     assert float(receiving.communicate(timeout=30)[0]) == flown["ears_per_m2"]

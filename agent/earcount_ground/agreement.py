@@ -14,6 +14,7 @@ from earcount.standing import needs_redoing
 from earcount_ground.pairing import Pair
 
 MIN_PAIRS_TO_FIT = 5
+SLOPES = (0.5, 5)  # a flatter line would rub out the differences between plots
 WORTH_A_TERM = 0.95  # a richer form must cut the error to this share
 
 
@@ -74,7 +75,10 @@ def fit_correction(pairs: list[Pair]) -> Fit | None:
         inverse = np.linalg.pinv(terms)
         slope, *intercept = (inverse @ manual).tolist()
         left_out = (manual - terms @ inverse @ manual) / np.maximum(1 - (terms * inverse.T).sum(axis=1), 1e-9)
-        if slope > 0 and (rmse := float(np.sqrt(np.mean(left_out**2)))) < WORTH_A_TERM * best.rmse - 1e-6:
+        if (
+            SLOPES[0] < slope < SLOPES[1]
+            and (rmse := float(np.sqrt(np.mean(left_out**2)))) < WORTH_A_TERM * best.rmse - 1e-6
+        ):
             best = Fit(form, Correction(slope, sum(intercept), models), rmse)
     return best
 

@@ -80,6 +80,7 @@ class Walking(_Message):
 class Live(_Versioned, Counted):
     position: Position | None
     fps: Amount | None
+    frame: Count | None = None
     walk: Walking | None = None
 
 

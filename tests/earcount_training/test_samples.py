@@ -46,9 +46,11 @@ def test_a_clump_in_a_mask_is_not_one_ear_and_a_pasted_ear_fills_its_box():
     ears, rng = cut_ears(cv2.merge([mask] * 3), mask, 1), np.random.default_rng(1)
     for _ in range(5):
         image, targets = with_pasted_ears(np.full((400, 400, 3), 90, np.uint8), np.zeros((0, 5)), ears, rng)
-        changed = np.abs(image[..., 0] - 90.0) > 5
+        changed = image[..., 0] != 90
         assert not changed[~boxed(image.shape, targets + (-2, -2, 2, 2, 0))].any()
-        assert all(changed[int(y1 + y2) // 2, int(x1 + x2) // 2] for x1, y1, x2, y2, _ in targets[-1:])
+        for x1, y1, x2, y2, _ in targets.astype(int):
+            rows, columns = np.nonzero(changed[y1:y2, x1:x2])
+            assert (np.ptp(columns), np.ptp(rows)) == pytest.approx((x2 - x1, y2 - y1), abs=4)
 
 
 def test_random_cutout_is_as_the_papers_table_says():

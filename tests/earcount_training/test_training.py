@@ -154,7 +154,7 @@ def test_a_sweep_and_the_papers_figures(tiny, data, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (("steps", "stpes"), "Did you mean `steps`"),
+        (("steps = 4", "stpes = 4"), "Did you mean `steps`"),
         (("steps = 4", 'based_on = "tiny.toml"'), "itself"),
         (("kmeans-cnn", "detector"), "sorted crops"),
     ],
