@@ -58,7 +58,7 @@ def main(gwhd: Path, python: str, weights: str, d0: list[str]) -> None:
             name = f"nano, {width_px} px, {tracker}, {'a line' if by_line else 'track ids'}"
             rows.append([name, run["fps"], rule.count(run["tracks"], swept_share)])
     for model in d0:
-        run = earcount("run", video, "--model", model, "--every-frame", "--fine", "--threads", 2).lines[-1]
+        run = earcount("run", video, "--model", model, "--every-frame", "--threads", 2).lines[-1]
         rows.append(["stock D0 in float, every frame, on our map", run["fps"], run["ears"]])
     print_table(
         {"counter": "", "FPS": ".0f", "count": "+.1%", "earcount is faster by": ".1f"},

@@ -1,5 +1,6 @@
 """A white board of known size."""
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -13,8 +14,8 @@ MAX_GRAIN = 14  # grey levels within a few pixels
 MIN_WIDTH_PX = 20  # in the reduced picture
 PIECES, FIRST_PIECES = 30, 6
 MIN_SHOWN = 0.5  # of the board
-MAX_MISSHAPE = 0.08  # of its length over its width
-AGREEING = 0.015
+MAX_MISSHAPE = 0.03  # of its length over its width, which is what a tilt of 14° does. It bounds the area's error
+MAX_ASKEW = 0.16  # of its width, between opposite sides
 
 
 def _pieces(bgr: Image) -> tuple[Image, list[tuple[Floats, float]]]:
@@ -49,13 +50,11 @@ def _px_per_m(corners: Floats, size_m: tuple[float, ...]) -> Floats:
 def _in_proportion(corners: Floats, size_m: tuple[float, ...]) -> bool:
     askew_px = np.linalg.norm(corners[0] - corners[1] + corners[2] - corners[3])
     misshape = np.ptp(np.log(_px_per_m(corners, size_m)))
-    return bool(misshape < MAX_MISSHAPE and askew_px < 2 * MAX_MISSHAPE * side_lengths(corners).min())
+    return bool(misshape < MAX_MISSHAPE and askew_px < MAX_ASKEW * side_lengths(corners).min())
 
 
 def board_m_per_px(corners: Floats, size_m: tuple[float, ...]) -> float:
-    """Where length and width disagree, a tilt has shortened one of them."""
-    scales = _px_per_m(corners, size_m)
-    return 1 / float(np.average(scales, weights=sorted(size_m)) if np.ptp(np.log(scales)) < AGREEING else scales.max())
+    return 1 / math.sqrt(_px_per_m(corners, size_m).prod())
 
 
 def find_boards(bgr: Image, size_m: tuple[float, ...]) -> list[Floats]:

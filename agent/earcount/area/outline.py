@@ -1,5 +1,7 @@
 """The straight edges of a made object, found where leaves leave them free."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 import shapely
@@ -93,9 +95,9 @@ def fitted(bgr: Image, on_object: Image, corners: Floats, from_px: float, to_px:
     return exact if in_picture and shapely.Polygon(exact).is_valid else None
 
 
-def distinct(outlines: list[Floats]) -> list[Floats]:
-    """Of those that overlap, the largest."""
-    kept: list[tuple[shapely.Polygon, Floats]] = []
+def distinct(outlines: list[Floats], sure: Sequence[Floats] = ()) -> list[Floats]:
+    """Of those that overlap, a `sure` one or else the largest."""
+    kept = [(shapely.Polygon(corners), corners) for corners in sure]
     for shape, corners in sorted(((shapely.Polygon(one), one) for one in outlines), key=lambda one: -one[0].area):
         if all((shape & other).area < shape.area / 2 for other, _ in kept):
             kept.append((shape, corners))

@@ -17,6 +17,7 @@ MIN_SIDE_SHARE = 0.15  # of the picture's shorter side
 MIN_SHOWN, MIN_MEAN_SHOWN = 0.35, 0.65  # of the bars
 MAX_CONVERGENCE_RAD = math.radians(30)  # of opposite bars
 MAX_MISSHAPE = 0.3
+AS_GOOD = 0.1
 
 
 def _paints(bgr: Image) -> Iterator[Image]:
@@ -56,33 +57,37 @@ def _frames(bars: list[Floats]) -> Floats:
     return crossings(np.reshape(fours, (-1, 4, 3)))
 
 
-def _half_bar_px(depth: Floats, corners: Floats) -> float | None:
-    """If the paint runs along enough of every side."""
+def _bar(depth: Floats, corners: Floats) -> tuple[float, float] | None:
+    """Its half width and the share that shows of the worst side, if one bar of paint runs along enough of each."""
     if (corners < 0).any() or (corners >= depth.shape[::-1]).any():
         return None
     if side_lengths(corners).min() < MIN_SIDE_SHARE * min(depth.shape):
         return None
     along = corners + np.linspace(0, 1, 50)[:, None, None] * (np.roll(corners, -1, axis=0) - corners)
     depths = depth[along[..., 1].astype(int), along[..., 0].astype(int)]
-    shown = (depths > 0).mean(axis=0)
-    return float(np.percentile(depths, 70)) if shown.min() >= MIN_SHOWN and shown.mean() >= MIN_MEAN_SHOWN else None
+    half_px = float(np.percentile(depths, 70))
+    shown = ((depths > half_px / 3) & (depths < 3 * half_px)).mean(axis=0)
+    return (half_px, shown.min()) if shown.min() >= MIN_SHOWN and shown.mean() >= MIN_MEAN_SHOWN else None
 
 
 def find_quadrats(bgr: Image, size_m: tuple[float, ...]) -> list[Floats]:
     """The inner corners of each, so that the side from the first to the second is the longer."""
     small, back_xy = reduced(bgr)
-    found = []
+    found: list[tuple[float, Floats]] = []
     for paint in _paints(small):
         depth = cv2.distanceTransform(paint, cv2.DIST_L2, 3)
         for middle in _frames(_bars(depth)):
-            half_bar_px = _half_bar_px(depth, middle)
+            half_bar_px, shown = _bar(depth, middle) or (0, 0)
             if not half_bar_px or half_bar_px > side_lengths(middle).min() / 8:
                 continue
             if (corners := fitted(small, paint, middle, 0, -2 * half_bar_px - 4)) is not None:
                 first, second = side_lengths(corners)
                 if abs(abs(math.log(first / second)) - math.log(max(size_m) / min(size_m))) < MAX_MISSHAPE:
-                    found.append((np.roll(corners, int(first < second), axis=0) + 0.5) * back_xy)
-    return distinct(found)
+                    found.append((shown, (np.roll(corners, int(first < second), axis=0) + 0.5) * back_xy))
+    # A pale leaf beside a frame can pass for a poorer fourth bar. Of equally good frames, a grid's outermost counts.
+    best = max((shown for shown, _ in found), default=0)
+    kept = distinct([corners for shown, corners in found if shown >= best - AS_GOOD])
+    return distinct([corners for _, corners in found], kept)
 
 
 def from_above(bgr: Image, corners: Floats, size_m: tuple[float, ...]) -> tuple[Image, Floats]:

@@ -13,7 +13,7 @@ from earcount.plots.insets import Insets
 PRESS_DOUBT_S = 1.3
 PRESS_DOUBT_M = 0.15
 MIN_WALK_M = 0.3  # less is a look from one spot
-STRAY_SHARE = 0.005
+STRAY_SHARE, CORE_SHARE = 0.005, 0.85
 MIN_ALLEY_M, MIN_PATH_M = 0.2, 0.25  # at the ends, and at the sides, where it must be wider than between two rows
 
 
@@ -53,6 +53,17 @@ def _paths(ears: Floats, seen: BaseGeometry) -> Floats:
 
 def _swapped(region: BaseGeometry) -> BaseGeometry:
     return shapely.transform(region, lambda xy: xy[:, ::-1])
+
+
+def _core(seen: BaseGeometry) -> Floats:
+    """Across the way, what stayed in view nearly all along. The fringe that sway adds is likeliest to be path."""
+    if not seen.area:
+        return np.zeros(2)
+    start, low, stop, high = seen.bounds
+    edges = np.linspace(low, high, 60)
+    covered = shapely.area(shapely.intersection(shapely.box([start], edges[:-1], [stop], edges[1:]), seen))
+    first, last = np.flatnonzero(covered >= CORE_SHARE * covered.max())[[0, -1]]
+    return np.asarray(edges[[first, last + 1]])
 
 
 def _box(along: Floats, across: Floats) -> shapely.Polygon:
@@ -95,7 +106,7 @@ def walked_extent(
         [paths[paths[:, 1] < middle, 1].max(initial=-np.inf), paths[paths[:, 0] > middle, 0].min(initial=np.inf)]
     )
     across = np.where(np.isfinite(sides), sides + np.multiply((1, -1), insets.at_sides_m(np.ptp(sides))), across)
-    region = seen & _box(along, across)
+    region = seen & _box(along, across.clip(*_core(seen & _box(along, np.array([-1e9, 1e9])))))
     if len(bare_bands(ears, region, GAP_M)) or ((paths[:, 0] <= middle) & (paths[:, 1] >= middle)).any():
         flags.add("gap_in_stand")
     return Extent(shapely.make_valid(shapely.transform(region, lambda xy: xy @ axes)), flags)
