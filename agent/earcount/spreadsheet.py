@@ -35,7 +35,7 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text. Save it as CSV UTF-8.") from error
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
 
 
 def plain(heading: str) -> str:
