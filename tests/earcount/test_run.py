@@ -1,7 +1,12 @@
+import struct
+from contextlib import closing
+from threading import Event
+
 import cv2
 import numpy as np
 import pytest
 
+from earcount.camera.video_file import VideoFile
 from earcount_sim.flight import Flight, film, write_video
 from earcount_sim.scenario import Scenario
 from rig import SMALL, Filmed, earcount
@@ -132,3 +137,13 @@ def test_a_configuration_file_sets_anything_and_options_win(trial, tmp_path):
 def test_a_wrong_configuration(strip, tmp_path, text, message):
     (config := tmp_path / "a.toml").write_text(text)
     assert message in earcount("run", strip.video, "--config", config, status=2).err
+
+
+def test_a_phones_video_is_turned_upright(strip, tmp_path):
+    upright, turned = (struct.pack(">9i", a, b, 0, -b, a, 0, 0, 0, 2**30) for a, b in ((2**16, 0), (0, 2**16)))
+    head, track = strip.video.read_bytes().rsplit(b"tkhd", 1)
+    (path := tmp_path / "phone.mp4").write_bytes(head + b"tkhd" + track.replace(upright, turned, 1))
+    with closing(VideoFile(path, Event())) as video:
+        frame = next(video.frames())
+    assert frame.grey.shape == (768, 512)
+    assert cv2.absdiff(frame.bgr, cv2.VideoCapture(path).read()[1]).mean() < 2

@@ -20,6 +20,8 @@ from earcount.errors import InputError
 
 ASSUMED_FPS = 30.0
 MIN_READ_SHARE = 0.97  # many containers only estimate their number of frames
+# Cameras write tags that are not UTF-8, which PyAV refuses by default before its release 19.
+LENIENT: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
 
 
@@ -47,7 +49,7 @@ class VideoFile:
         self.fault: str | None = None
         self._stop = stop
         try:
-            self._container = av.open(f"file:{path.absolute()}", metadata_errors="replace")
+            self._container = av.open(f"file:{path.absolute()}", **LENIENT)
             stream = self._container.streams.video[0]
             self._period_s = float(1 / (stream.average_rate or ASSUMED_FPS))
             self._stated_frames = stream.frames or (self._container.duration or 0) / av.time_base / self._period_s
