@@ -22,7 +22,8 @@ def _pieces(bgr: Image) -> tuple[Image, list[tuple[Floats, float]]]:
     """What is white and even, and the hulls and areas of its largest blobs. Leaves and shadows cut a board up."""
     grey = cv2.blur(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), (3, 3))
     even: Image = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < MAX_GRAIN
-    mask = cv2.morphologyEx(whitish(bgr, MIN_LIGHT) & even.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    mask: Image = whitish(bgr, MIN_LIGHT) & even
+    mask = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     blobs = sorted(cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
     return mask, [(cv2.convexHull(blob), cv2.contourArea(blob)) for blob in blobs[::-1][:PIECES]]
 
