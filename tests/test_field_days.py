@@ -124,7 +124,7 @@ def test_a_handheld_day(stroll, tmp_path, open_page):
         )
         page.get_by_role("button", name="Stop").click()
         expect(page.locator("#last")).to_have_text(re.compile(r"^A1: \d+ ears"))
-        finish(agent, stop=True)
+        finish(agent)
     first, again = earcount("export", "--all", "--json").lines
     assert again["supersedes"] == first["id"]
     earcount(*export)

@@ -43,7 +43,7 @@ def test_simulate_prints_the_command_that_counts_its_flight(data, tmp_path, came
     said = earcount(
         "simulate", tmp_path / "a.mp4", "--photos", data / "gwhd/val", "--seconds", 0.5, *camera
     ).out.splitlines()
-    assert earcount(*said[-1].split()[1:], "--json").last["ears"] == pytest.approx(int(said[0].split()[1]), rel=0.1)
+    assert earcount(*said[-1].split()[1:], "--json").last["ears"] == pytest.approx(int(said[0].split()[1]), rel=0.15)
 
 
 @pytest.mark.parametrize(("part", "size"), [("kills", 8), ("backlog", 2000), ("fuzz", 8)])

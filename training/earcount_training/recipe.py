@@ -48,7 +48,7 @@ class Recipe(_Strict):
     cbam: bool = True
     neck_channels: int = Field(64, ge=8, le=512)
     neck_layers: int = Field(3, ge=1, le=8)
-    activation_penalty: float = Field(0, ge=0)  # holds the backbone's values in a range that int8 can resolve
+    activation_penalty: float = Field(0, ge=0)  # on the backbone's large values, which int8 cannot resolve
 
     imagenet: bool = True
     start: str = ""  # a checkpoint, or `shipped`, whose weights are taken wherever they fit
