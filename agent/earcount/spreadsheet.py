@@ -65,6 +65,14 @@ class Sheet:
     rows: list[list[str]]
     lines: list[int]
 
+    @classmethod
+    def in_memory(cls, name: str, headings: list[str], rows: list[list[str]]) -> "Sheet":
+        """Its lines are numbered as if it were saved under a header."""
+        return cls(Path(name), headings, rows, list(range(2, len(rows) + 2)))
+
+    def only(self, rows: Sequence[int]) -> "Sheet":
+        return Sheet(self.path, self.headings, [self.rows[at] for at in rows], [self.lines[at] for at in rows])
+
     @cached_property
     def keys(self) -> list[str]:
         return [plain(heading) for heading in self.headings]

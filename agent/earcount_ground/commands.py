@@ -121,7 +121,6 @@ def report(
 
 def _results(path: Path, trial: str | None, visit: str | None) -> "Sheet":
     from earcount.export.table import read_table
-    from earcount.spreadsheet import Sheet
     from earcount_ground.pairing import read_results, sheet_of_rows
 
     if path.is_dir():
@@ -130,7 +129,7 @@ def _results(path: Path, trial: str | None, visit: str | None) -> "Sheet":
     sheet = read_results(path)
     wanted = {sheet.named(name): value for name, value in (("trial", trial), ("visit", visit)) if value}
     kept = [at for at, row in enumerate(sheet.rows) if all(row[column] == value for column, value in wanted.items())]
-    return Sheet(path, sheet.headings, [sheet.rows[at] for at in kept], [sheet.lines[at] for at in kept])
+    return sheet.only(kept)
 
 
 def agree(

@@ -56,7 +56,7 @@ class Paired:
 def sheet_of_rows(rows: list[Record]) -> Sheet:
     columns = flat([row for row in rows if row["plot_id"] is not None])
     cells = [list(map(cell_text, row)) for row in zip(*columns.values(), strict=True)]
-    return Sheet(Path("The results"), list(columns), cells, list(range(2, len(cells) + 2)))
+    return Sheet.in_memory("The results", list(columns), cells)
 
 
 def read_results(path: Path) -> Sheet:
@@ -87,9 +87,7 @@ def _one_trait(sheet: Sheet, given: str | None) -> tuple[Sheet, str]:
             f"{sheet.path}: which trait is the count? Give --manual-column. It has: {', '.join(sorted(set(traits)))}."
         )
     kept = [row for row, trait in enumerate(traits) if trait in named]
-    return Sheet(sheet.path, sheet.headings, [sheet.rows[at] for at in kept], [sheet.lines[at] for at in kept]), plain(
-        named.pop()
-    )
+    return sheet.only(kept), plain(named.pop())
 
 
 def _value_column(sheet: Sheet, given: str | None) -> tuple[Sheet, int, bool]:

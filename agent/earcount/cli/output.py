@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -42,7 +42,7 @@ def print_rows(formats: Mapping[str, str], rows: Iterable[Sequence[Any]], as_jso
         print()
 
 
-def tracked(items: Iterable[T], label: str, total: int, done: Callable[[T], int] | None = None) -> Iterator[T]:
+def tracked(items: Iterable[T], label: str, total: int) -> Iterator[T]:
     """With a progress bar, where a person is watching."""
     if not sys.stderr.isatty():
         yield from items
@@ -54,4 +54,4 @@ def tracked(items: Iterable[T], label: str, total: int, done: Callable[[T], int]
         task = bar.add_task(label, total=total)
         for count, item in enumerate(items, 1):
             yield item
-            bar.update(task, completed=done(item) if done else count)
+            bar.update(task, completed=count)

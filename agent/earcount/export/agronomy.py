@@ -47,7 +47,7 @@ def _factor(rows: list[Record], given: str, option: str, low: float, high: float
             raise InputError(f"{option} must be from {low:g} to {high:g}, or the name of a column.") from None
     headings = list(dict.fromkeys(heading for row in rows for heading in row["columns"]))
     cells = [[row["columns"].get(heading, "") for heading in headings] for row in rows]
-    sheet = Sheet(Path("The plot list"), headings, cells, list(range(2, len(rows) + 2)))
+    sheet = Sheet.in_memory("The plot list", headings, cells)
     return sheet.numbers(sheet.named(given), low, high)
 
 
@@ -72,13 +72,13 @@ def with_agronomy(
             raise InputError("Some results are from another model than the correction was fitted to. Fit it again.")
         densities["_corrected"] = [raw and round(correction.of(raw), 1) for raw in densities[""]]
         added["ears_per_m2_corrected"] = densities["_corrected"]
+    spacing = _factor(rows, row_spacing_m, "--row-spacing, in metres,", 0.05, 1) if row_spacing_m else []
+    grains = _factor(rows, grains_per_ear, "--grains-per-ear", 1, 150) if grains_per_ear else []
+    weights = _factor(rows, grain_weight_mg, "--grain-weight, in mg,", 5, 100) if grain_weight_mg else []
     for suffix, density in densities.items():
         if row_spacing_m:
-            spacing = _factor(rows, row_spacing_m, "--row-spacing, in metres,", 0.05, 1)
             added[f"ears_per_row_m{suffix}"] = [_product(*one, digits=1) for one in zip(density, spacing, strict=True)]
         if grains_per_ear and grain_weight_mg:
-            grains = _factor(rows, grains_per_ear, "--grains-per-ear", 1, 150)
-            weights = _factor(rows, grain_weight_mg, "--grain-weight, in mg,", 5, 100)
             added[f"yield_t_ha{suffix}"] = [
                 _product(*one, 1 / MG_PER_M2_IN_T_PER_HA, digits=2)
                 for one in zip(density, grains, weights, strict=True)

@@ -28,8 +28,7 @@ class PlotList:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "PlotList":
-        lines = list(range(2, len(stored["ids"]) + 2))
-        return cls(Sheet(Path("The run's plot list"), stored["headings"], stored["rows"], lines), stored["ids"])
+        return cls(Sheet.in_memory("The run's plot list", stored["headings"], stored["rows"]), stored["ids"])
 
     def crop_heights_m(self) -> dict[str, float | None]:
         """The heading gives the unit, or else the size does: no wheat is 85 m or 0.85 cm tall."""

@@ -38,10 +38,10 @@ class _Recent:
         if step.motion is None:
             self.steps.clear()
         elif len(self.steps) > 1 and (before := self.steps[-1].motion) is not None:
-            joined, size_wh = Step(step.frame, before @ step.motion), step.frame.size_wh
-            near = np.linalg.norm(travel(before @ step.motion, size_wh / 2)) < KEPT_STEP_SHARE * size_wh.min()
+            motion, size_wh = before @ step.motion, step.frame.size_wh
+            near = np.linalg.norm(travel(motion, size_wh / 2)) < KEPT_STEP_SHARE * size_wh.min()
             if near and step.frame.time_s - self.steps[-2].frame.time_s < KEPT_STEP_S:
-                self.steps[-1] = joined
+                self.steps[-1] = Step(step.frame, motion)
                 return
         self.steps.append(step)
         while len(self.steps) > 1 and self.steps[1].frame.time_s < step.frame.time_s - PRESS_DOUBT_S:
