@@ -77,7 +77,7 @@ def open_sensors(settings: Settings) -> Iterator[Sensors]:
 def open_detector(settings: Settings, model: ModelFile) -> Detector:
     """Decoding and motion keep one core busy."""
     if not (settings.fine or Path(settings.source).is_dir()):
-        model = replace(model, card=model.card.for_video())
+        model = model.for_video()
     detector = detector_of(model, settings.threads or max(usable_cores() - 1, 1), settings.device)
     if not is_tflite(model.content):
         log.info("The model runs in %s.", detector.graph.name)

@@ -50,9 +50,7 @@ def convert(
         converted = conversion.convert(saved, data, photos, calibration_crops, onnx, allowance)
     print_scores("form", [("float", converted.float_scores), ("onnx" if onnx else "int8", converted.scores)], json)
     if fault := converted.fault(max_drop):
-        unbounded = saved.recipe.backbone != "lite0" and not onnx
-        advice = " This backbone does not survive int8: write an .onnx, or train lite0." if unbounded else ""
-        raise InputError(f"{fault}. Nothing was written.{advice}")
+        raise InputError(f"{fault}. Nothing was written.")
     out.write_bytes(converted.content)
     log.info("Wrote %s, with a threshold of %.3f.", out, converted.min_score)
 

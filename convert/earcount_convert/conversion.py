@@ -14,6 +14,7 @@ from earcount.errors import InputError
 from earcount.labels.photo import LabelledPhoto
 from earcount.methods import Method, method_of
 from earcount_convert.int8 import int8_graph, int8_network
+from earcount_convert.swish import even_out
 from earcount_training.batches import rgb_sample
 from earcount_training.checkpoint import Checkpoint
 from earcount_training.data import load_training_set
@@ -40,8 +41,8 @@ class Conversion:
 
 
 def _calibration_pictures(recipe: Recipe, data: Path) -> Iterator[Image]:
-    real = [source.model_dump() for source in recipe.sources if source.kind != "drawn"]
-    recipe = recipe.changed(sources=real) if real else recipe
+    real = [source.model_dump() for source in recipe.sources if source.kind not in ("drawn", "unlabelled")]
+    recipe = recipe.changed(sources=real, teacher="") if real else recipe
     photos = load_training_set(recipe, data, 0)
     for step in count():
         rgb = rgb_sample(photos, recipe, step, 0)[0]
@@ -76,8 +77,9 @@ def convert(
 
         graph = onnx_graph(with_named_outputs(network_of(checkpoint)))
     else:
-        pictures = islice(_calibration_pictures(checkpoint.recipe, data), calibration_crops)
-        graph = int8_graph(int8_network(checkpoint), pictures)
+        pictures = list(islice(_calibration_pictures(checkpoint.recipe, data), calibration_crops))
+        even_out(network := int8_network(checkpoint), pictures)
+        graph = int8_graph(network, pictures)
     allowance = allowance if in_float.card.method == "detector" else 0
     _, float_scores = _scored(in_float, val, allowance)
     running = open_graph(graph, device="cpu")

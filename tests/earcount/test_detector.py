@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -6,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earcount.boxes import centred_inside, centres, clipped
+from earcount.boxes import centred_inside, centres, clipped, ious
 from earcount.detector import detector as detector_module
 from earcount.detector.decoding import decode
 from earcount.detector.model_file import SHIPPED_MODEL, read_model
@@ -43,6 +44,16 @@ def test_tiling_finds_the_same_ears_as_one_pass(detector, canopy, monkeypatch):
     tiled = detector.detect(canopy[0], 47, 0.3)
     near = np.linalg.norm(whole[:, None] - centres(tiled.xyxy), axis=2) < 6
     assert (near.sum(axis=1) == 1).mean() > 0.98
+
+
+@pytest.mark.parametrize(("views", "axes"), [(2, (0, 1)), (4, (0,)), (4, (1,))])
+def test_averaged_views_find_the_same_boxes_in_a_mirror_image(detector, canopy, views, axes):
+    averaging, bgr = replace(detector, card=replace(detector.card, views=views)), canopy[0][:256, :384]
+    found, mirrored = (averaging.detect(one, detector.card.ear_px, 0.4).xyxy for one in (bgr, np.flip(bgr, axes)))
+    for axis in axes:
+        mirrored[:, 1 - axis :: 2] = bgr.shape[axis] - mirrored[:, 3 - axis :: -2]
+    assert len(found) == len(mirrored) > 5
+    assert ious(found, mirrored).max(axis=1).min() > 0.9
 
 
 @pytest.mark.parametrize("zoom", [0.45, 1, 2.2, 5])

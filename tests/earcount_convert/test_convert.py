@@ -1,10 +1,17 @@
 from dataclasses import replace
 
+import keras
+import numpy as np
 import onnx
 import pytest
 
+from earcount.detector.graph import open_graph
 from earcount.detector.model_file import read_model
 from earcount_convert.conversion import Conversion
+from earcount_convert.int8 import int8_graph
+from earcount_convert.swish import even_out
+from earcount_training.backbone import FORMS, backbone, centred, load_imagenet
+from earcount_training.recipe import read_recipe
 from earcount_training.scoring import Scores
 from rig import earcount
 
@@ -25,6 +32,21 @@ def test_the_shipped_checkpoint_converts_to_a_model_that_stands_alone(data, stri
         assert flown.last["ears"] == pytest.approx(strip.truth["ears"], rel=0.06)
         assert "ONNX Runtime on the CPU" in flown.err
         assert "has no CUDA" in strip.run("--model", model, "--device", "cuda", status=1).err
+
+
+def test_evened_channels_let_b0_survive_int8(canopy):
+    rgb = keras.Input((128, 128, 3), name="rgb")
+    network = keras.Model(rgb, {"features": backbone(rgb, FORMS["b0"])[0]})
+    load_imagenet(network, read_recipe("b0"))
+    unseen, *pictures = (canopy[0][y : y + 128, x : x + 128, ::-1] for y in (0, 200, 400) for x in range(0, 800, 200))
+    true = np.array(network(centred(unseen[None] + np.float32(0)))["features"])
+
+    def error():
+        return (open_graph(int8_graph(network, pictures))(unseen[None].copy())["features"] - true).std() / true.std()
+
+    plain = error()
+    even_out(network, pictures)
+    assert error() < min(0.25, plain / 2)
 
 
 def test_a_tflite_model_does_not_pretend_to_use_a_gpu(strip):

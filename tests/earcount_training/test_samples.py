@@ -2,11 +2,15 @@ import cv2
 import numpy as np
 import pytest
 
+from earcount.boxes import clipped, ious, sizes
+from earcount_sim.canopy import Canopy
+from earcount_sim.view import View
 from earcount_training.batches import batches
 from earcount_training.clutter import with_pasted_ears
 from earcount_training.cutouts import CUTOUTS, probability_map, random_cutout
 from earcount_training.data import Example, PhotoCache, TrainingSet, load_training_set
 from earcount_training.masks import boxes_from_mask, cut_ears
+from earcount_training.model_labels import with_clumps_split
 from earcount_training.recipe import Recipe
 from earcount_training.samples import detector_sample
 from earcount_training.targets import EAR, UNSURE
@@ -51,6 +55,20 @@ def test_a_clump_in_a_mask_is_not_one_ear_and_a_pasted_ear_fills_its_box():
         for x1, y1, x2, y2, _ in targets.astype(int):
             rows, columns = np.nonzero(changed[y1:y2, x1:x2])
             assert (np.ptp(columns), np.ptp(rows)) == pytest.approx((x2 - x1, y2 - y1), abs=4)
+
+
+def test_a_teacher_labels_photos_and_splits_clumps(detector, tmp_path):
+    ground, view = Canopy(np.array([[-0.2, -0.2], [0.2, 0.2]]), 3, (500,)), View(0, 0, 0, 1.8, 3600, (512, 512))
+    photo, true = ground.render(view), clipped(ground.boxes(view), (0, 0, 512, 512))
+    true = true[sizes(true) > 25]
+    cv2.imwrite(tmp_path / "a.png", photo)
+    recipe = PLAIN.changed(teacher="shipped", sources=[{"kind": "unlabelled", "share": 1}])
+    (example,) = load_training_set(recipe, tmp_path).examples
+    mask = boxed(photo.shape, true) * np.uint8(255)
+    split, _ = with_clumps_split(detector, photo, mask)
+    for xyxy in (example.xyxy, split):
+        assert (ious(xyxy, true).max(axis=1) > 0.5).mean() > 0.85
+        assert len(xyxy) > max(0.65 * len(true), len(boxes_from_mask(mask)[0]))
 
 
 def test_random_cutout_is_as_the_papers_table_says():

@@ -15,7 +15,7 @@ from earcount.mqtt.embedded import free_port
 from earcount_training.anchors import ANCHOR_SIDES_CELLS, anchor_loss
 from earcount_training.backbone import centred, load_imagenet
 from earcount_training.checkpoint import MODEL_FILE, load_checkpoint
-from earcount_training.loss import detection_loss, teaching_loss
+from earcount_training.loss import detection_loss
 from earcount_training.network import build_network
 from earcount_training.recipe import RECIPES, read_recipe
 from earcount_training.schedule import Schedule
@@ -53,11 +53,6 @@ def test_the_loss_prefers_the_truth_and_ignores_what_is_unsure():
 
     assert loss(EAR, 6) < 0.05 < min(loss(EAR, -6), loss(EAR, 6, off_px=9), loss(0, 6))
     assert loss(UNSURE, 6) == pytest.approx(loss(UNSURE, -12), abs=1e-4)
-
-
-def test_a_student_does_best_by_agreeing_with_its_teacher():
-    same, *others = (float(teaching_loss(cells(2), student)) for student in (cells(2), cells(5), cells(0), cells(2, 9)))
-    assert same < min(others)
 
 
 @pytest.mark.parametrize("box", [(30, 40, 70, 74), (20, 10, 110, 118)])

@@ -27,7 +27,6 @@ STAGES = (
 OUTPUT_STAGES = (2, 4, 6)  # strides 8, 16 and 32
 IMAGENET_MEAN = np.array([0.485, 0.456, 0.406]) * 255
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225]) * 255
-UNPENALIZED = 8.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +63,6 @@ class FoldedConv(layers.Layer):  # type: ignore[misc]
         self.source = source
         self.filters, self.size, self.stride = filters, size, stride
         self.activation = keras.activations.get(activation)
-        self.penalty = 0.0
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         channels = self.filters or input_shape[-1]
@@ -78,11 +76,7 @@ class FoldedConv(layers.Layer):  # type: ignore[misc]
             x = ops.conv(x, self.kernel * self.gain, self.stride, "same")
         else:
             x = ops.depthwise_conv(x, self.kernel * self.gain[:, None], self.stride, "same")
-        x = ops.add(x, self.bias)
-        if self.penalty:  # The root keeps up the pressure as outliers grow rare, and they set int8's range.
-            excess = ops.cast(ops.relu(ops.abs(x) - UNPENALIZED), "float32")
-            self.add_loss(self.penalty * ops.sqrt(ops.mean(ops.square(excess)) + 1e-10))
-        return self.activation(x)
+        return self.activation(ops.add(x, self.bias))
 
 
 def _mbconv(x: Tensor, form: Form, name: str, size: int, stride: int, expansion: int, filters: int) -> Tensor:
@@ -123,20 +117,18 @@ def backbone(x: Tensor, form: Form) -> list[Tensor]:
     return features
 
 
-def _convolutions(network: keras.Model) -> list[FoldedConv]:
+def convolutions(network: keras.Model) -> list[FoldedConv]:
     return [layer for layer in network.layers if isinstance(layer, FoldedConv)]
 
 
-def restrain(network: keras.Model, recipe: Recipe) -> None:
-    """Freeze what the recipe freezes, and penalize large values in the rest."""
+def freeze(network: keras.Model, recipe: Recipe) -> None:
     stages = recipe.frozen_stages
     prefixes = ("conv_stem", *(f"blocks_{stage}_" for stage in range(stages))) if stages else ()
-    for layer in _convolutions(network):
+    for layer in convolutions(network):
         if layer.name.startswith(prefixes):
             layer.trainable = False
-            continue
-        layer.kernel.trainable = layer.size < 5 or not recipe.frozen_5x5
-        layer.penalty = recipe.activation_penalty
+        elif layer.size == 5 and recipe.frozen_5x5:
+            layer.kernel.trainable = False
 
 
 def load_imagenet(network: keras.Model, recipe: Recipe) -> None:
@@ -144,7 +136,7 @@ def load_imagenet(network: keras.Model, recipe: Recipe) -> None:
     form = FORMS[recipe.backbone]
     shrink = (recipe.backbone_learning_rate / recipe.learning_rate) ** (1 if recipe.optimizer == "adamw" else 0.5)
     tensors = load_file(hf_hub_download(form.repository, "model.safetensors"))
-    for layer in _convolutions(network):
+    for layer in convolutions(network):
         conv, _, norm = layer.source.partition("-")
         kernel = tensors[f"{conv}.weight"].transpose((2, 3, 1, 0) if layer.filters else (2, 3, 0, 1))
         if norm:

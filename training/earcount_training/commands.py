@@ -76,7 +76,7 @@ def train(
     out: Run = Path("runs/detector"),
     steps: Steps = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint to go on from, as from `pretrain`.")] = None,
-    teacher: Annotated[Path | None, typer.Option(help="A checkpoint whose answers are learnt too.")] = None,
+    teacher: Annotated[Path | None, typer.Option(help="A detector that labels photos for this one.")] = None,
     leave_out: Annotated[list[str] | None, typer.Option(help="A site not to train on.", metavar="NAME")] = None,
     workers: Workers = 0,
     bfloat16: Bfloat16 = False,

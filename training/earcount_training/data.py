@@ -13,6 +13,7 @@ import numpy as np
 
 from earcount.arrays import Floats, Image
 from earcount.boxes import sizes
+from earcount.detector.detector import Detector
 from earcount.errors import InputError
 from earcount.kmeans_cnn.regions import CLASSES
 from earcount.labels.formats import read_labels
@@ -20,12 +21,16 @@ from earcount.photo_files import find_photos, read_photo
 from earcount_sim.canopy import Canopy
 from earcount_sim.view import View
 from earcount_training.masks import CutEar, boxes_from_mask, cut_ears
+from earcount_training.model_labels import load_teacher, model_labelled, with_clumps_split
 from earcount_training.recipe import Recipe, Source
 
 CACHE_MB = 1500
 FEW_EARS = 5  # too few to take a photo's scale from
 DRAWN_PX = 1024
-MASKED_EAR_PX = (35, 130)  # a few blobs are a poor guide to the scale, so it is held to this range
+LIKELY_EAR_PX = (
+    35,
+    130,
+)  # a few blobs or model-labelled boxes are a poor guide to the scale, so it is held to this range
 MAX_CUT_EARS = 2000
 
 Read = Callable[[Path], Image]
@@ -42,7 +47,6 @@ class Example:
     ear_px: float | None = None  # None where there is no ear to tell the scale by
     xyxy: Floats = field(default_factory=_no_boxes)
     unsure_xyxy: Floats = field(default_factory=_no_boxes)  # ears that cannot be told apart: neither right nor wrong
-    labelled: bool = True
     mask: Path | None = None
 
 
@@ -93,13 +97,15 @@ def _read_mask(path: Path) -> Image:
     return cv2.cvtColor(read_photo(path).bgr, cv2.COLOR_BGR2GRAY)
 
 
-def _with_masks(folder: Path, masks: Path, read: Read) -> list[Example]:
-    examples = []
-    for path in find_photos(folder):
-        xyxy, unsure = boxes_from_mask(_read_mask(mask := masks / f"{path.stem}.png"))
-        ear_px = float(np.median(sizes(xyxy)).clip(*MASKED_EAR_PX)) if len(xyxy) else None
-        examples.append(Example(partial(read, path), _site(path), ear_px, xyxy, unsure, mask=mask))
-    return examples
+def _with_derived_boxes(path: Path, read: Read, xyxy: Floats, unsure: Floats, mask: Path | None = None) -> Example:
+    ear_px = float(np.median(sizes(xyxy)).clip(*LIKELY_EAR_PX)) if len(xyxy) else None
+    return Example(partial(read, path), _site(path), ear_px, xyxy, unsure, mask)
+
+
+def _with_mask(path: Path, masks: Path, read: Read, teacher: Detector | None) -> Example:
+    pixels = _read_mask(mask := masks / f"{path.stem}.png")
+    boxes = with_clumps_split(teacher, read(path), pixels) if teacher else boxes_from_mask(pixels)
+    return _with_derived_boxes(path, read, *boxes, mask)
 
 
 def _drawn(photos: int) -> list[Example]:
@@ -122,15 +128,16 @@ def _class_of(path: Path) -> str:
     return name
 
 
-def _examples(source: Source, data: Path, read: Read) -> list[Example]:
+def _examples(source: Source, data: Path, read: Read, teacher: Detector | None) -> list[Example]:
     folder = data / source.folder
     match source.kind:
         case "boxes":
             return _with_boxes(folder, read)
         case "masks":
-            return _with_masks(folder, data / source.masks, read)
+            return [_with_mask(path, data / source.masks, read, teacher) for path in find_photos(folder)]
         case "unlabelled":
-            return [Example(partial(read, path), _site(path), labelled=False) for path in find_photos(folder)]
+            assert teacher  # as the recipe is consistent
+            return [_with_derived_boxes(p, read, *model_labelled(teacher, read(p))) for p in find_photos(folder)]
         case "no_ears":
             return [Example(partial(read, path), "no_ears") for path in find_photos(folder)]
         case "drawn":
@@ -142,8 +149,9 @@ def _examples(source: Source, data: Path, read: Read) -> list[Example]:
 def load_training_set(recipe: Recipe, data: Path, cache_mb: int = CACHE_MB) -> TrainingSet:
     """Within a source, each site is drawn in proportion to the square root of its size."""
     read, examples, chances, sites = PhotoCache(cache_mb).read, [], [], set[str]()
+    teacher = load_teacher(recipe.teacher) if recipe.teacher else None
     for source in recipe.sources:
-        found = _examples(source, data, read)
+        found = _examples(source, data, read, teacher)
         site_sizes = Counter(example.site for example in found)
         sites |= site_sizes.keys()
         found = [example for example in found if example.site not in recipe.leave_out]

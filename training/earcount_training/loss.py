@@ -1,4 +1,4 @@
-"""Task-aligned assignment (Feng et al. 2021), binary cross-entropy and GIoU; and the same terms against a teacher."""
+"""Task-aligned assignment (Feng et al. 2021), binary cross-entropy and GIoU."""
 
 from keras import ops
 
@@ -32,11 +32,6 @@ def _assign(score: Tensor, iou: Tensor) -> tuple[Tensor, Tensor]:
     return chosen, ops.max(alignment * (best_iou / (ops.max(alignment, axis=2, keepdims=True) + 1e-20)), axis=1)
 
 
-def _against(wanted: Tensor, true: Box, logit: Tensor, predicted: Box, judged: Tensor) -> Tensor:
-    score_loss = ops.sum(judged * ops.binary_crossentropy(wanted, logit, from_logits=True))
-    return (score_loss + BOX_WEIGHT * ops.sum(wanted * (1 - giou(predicted, true)))) / ops.maximum(ops.sum(wanted), 1.0)
-
-
 def detection_loss(targets: Tensor, outputs: list[Tensor]) -> Tensor:
     """`targets` is batch x boxes x 5; `outputs` is the network's."""
     x, y, logit, predicted = _cells(outputs)
@@ -49,10 +44,6 @@ def detection_loss(targets: Tensor, outputs: list[Tensor]) -> Tensor:
     )
     judged = ops.cast((wanted > 0) | ops.logical_not(ops.any(inside & (kind == UNSURE), axis=1)), "float32")
     assigned = ops.take_along_axis(targets[..., :4], ops.argmax(chosen, axis=1)[..., None], axis=1)
-    return _against(wanted, ops.unstack(assigned, axis=-1), logit, predicted, judged)
-
-
-def teaching_loss(taught: list[Tensor], outputs: list[Tensor]) -> Tensor:
-    """The teacher's score and box are the target in every cell, so it needs no labels."""
-    teacher_logit, teacher_box = _cells([ops.stop_gradient(output) for output in taught])[2:]
-    return _against(ops.sigmoid(teacher_logit), teacher_box, *_cells(outputs)[2:], 1.0)
+    score_loss = ops.sum(judged * ops.binary_crossentropy(wanted, logit, from_logits=True))
+    box_loss = ops.sum(wanted * (1 - giou(predicted, ops.unstack(assigned, axis=-1))))
+    return (score_loss + BOX_WEIGHT * box_loss) / ops.maximum(ops.sum(wanted), 1.0)

@@ -8,10 +8,10 @@ from keras import ops
 
 from earcount.errors import InputError
 from earcount_training.anchors import anchor_loss
-from earcount_training.backbone import Tensor, centred, load_imagenet, restrain
+from earcount_training.backbone import Tensor, centred, freeze, load_imagenet
 from earcount_training.checkpoint import Checkpoint, assign, load_checkpoint
 from earcount_training.classifiers import build_region_classifier, build_wheat_classifier
-from earcount_training.loss import detection_loss, teaching_loss
+from earcount_training.loss import detection_loss
 from earcount_training.network import build_network
 from earcount_training.recipe import Recipe
 
@@ -38,31 +38,17 @@ def network_of(checkpoint: Checkpoint) -> keras.Model:
     return network
 
 
-def _teacher(path: Path) -> keras.Model:
-    checkpoint = load_checkpoint(path)
-    if (checkpoint.recipe.task, checkpoint.recipe.design) != ("detector", "earcount"):
-        raise InputError(f"{path}: a teacher must be a detector of the design `earcount`.")
-    teacher = network_of(checkpoint)
-    teacher.trainable = False
-    return teacher
-
-
 class Objective(keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(dtype="float32")
         self.network, self.against_labels = _network_and_loss(recipe)
-        restrain(self.network, recipe)
-        self.teacher = _teacher(Path(recipe.teacher)) if recipe.teacher else None
+        freeze(self.network, recipe)
         self.built = True
 
     def call(self, rgb: Tensor, targets: Tensor, training: bool = False) -> Tensor:
         side = rgb.shape[2]  # a sample can be several squares, one above the other
         x = centred(ops.cast(ops.reshape(rgb, (-1, side, side, 3)), "float32"))
-        outputs = self.network(x, training=training)
-        loss = self.against_labels(targets, outputs)
-        if self.teacher:
-            loss = (loss + teaching_loss(self.teacher(x, training=False), outputs)) / 2
-        return loss
+        return self.against_labels(targets, self.network(x, training=training))
 
 
 def set_first_weights(network: keras.Model, recipe: Recipe) -> None:

@@ -36,7 +36,6 @@ class Augment(_Strict):
     awns: Share = 0
     mixup: Share = 0
     paste: Share = 0  # takes its ears from the sources with masks
-    turn: Share = 0  # by any angle, which boxes cannot follow, so only the teacher judges these
     erase: Share = 0.5  # by the recipe's `cutout`
 
 
@@ -48,11 +47,10 @@ class Recipe(_Strict):
     cbam: bool = True
     neck_channels: int = Field(64, ge=8, le=512)
     neck_layers: int = Field(3, ge=1, le=8)
-    activation_penalty: float = Field(0, ge=0)  # on the backbone's large values, which int8 cannot resolve
 
     imagenet: bool = True
     start: str = ""  # a checkpoint, or `shipped`, whose weights are taken wherever they fit
-    teacher: str = ""  # a checkpoint, whose answers are learnt beside the labels
+    teacher: str = ""  # a detector, or `shipped`, which labels the unlabelled photos and splits the masks' clumps
     frozen_stages: int = Field(2, ge=0, le=7)
     frozen_5x5: bool = True  # on a CPU the gradients of these few kernels take a third of each step
 
@@ -85,10 +83,8 @@ class Recipe(_Strict):
             raise ValueError("give steps or epochs")
         if self.patience and not self.validation:
             raise ValueError("patience needs a validation folder")
-        if not self.teacher and (self.augment.turn or any(source.kind == "unlabelled" for source in self.sources)):
-            raise ValueError("turned and unlabelled photos need a teacher")
-        if self.teacher and (self.design, self.task) != ("earcount", "detector"):
-            raise ValueError("only a detector of the design `earcount` learns from a teacher")
+        if not self.teacher and any(source.kind == "unlabelled" for source in self.sources):
+            raise ValueError("unlabelled photos need a teacher")
         sorted_crops = [source.kind == "classes" for source in self.sources]
         if any(sorted_crops) and not (all(sorted_crops) and self.task == "kmeans-cnn"):
             raise ValueError("sorted crops serve the task kmeans-cnn, and do not mix with other sources")

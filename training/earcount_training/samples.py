@@ -13,30 +13,26 @@ from earcount_training.clutter import with_awns, with_pasted_ears
 from earcount_training.cutouts import CUTOUTS
 from earcount_training.data import Example, TrainingSet
 from earcount_training.recipe import Recipe
-from earcount_training.targets import EAR, UNSURE, all_unsure, ears_of
+from earcount_training.targets import EAR, UNSURE, ears_of
 
 MIN_VISIBLE_SHARE = 0.3
 MIN_SIDE_PX = 4
 MIN_PIECE_PX = 56  # of a mosaic; a narrower strip stays grey, as padding is
 ROWS_PER_MEGAPIXEL = 1000
-UNKNOWN_EAR_PX = (45, 130)  # in a photo without labels
 
 Labelled = tuple[Image, Floats]
 
 
 def _zoom(example: Example, recipe: Recipe, rng: np.random.Generator) -> float:
     """Mostly between the scales for video and for photos. Now and then far off, so that boxes can tell the scale."""
-    if example.ear_px is None and example.labelled:
+    if example.ear_px is None:
         return math.exp(rng.uniform(-1, 0.7))
-    ear_px = example.ear_px or math.exp(rng.uniform(*np.log(UNKNOWN_EAR_PX)))
     spread = rng.uniform(-0.9, 1.3) if rng.random() < 0.12 else rng.normal(-0.1, 0.25)
-    return min(recipe.ear_px / ear_px * math.exp(spread), 3)
+    return min(recipe.ear_px / example.ear_px * math.exp(spread), 3)
 
 
 def _framed(example: Example, image: Image, window_xywh: tuple[int, ...]) -> Labelled:
     """`image` shows that window of the example."""
-    if not example.labelled:
-        return image, all_unsure(image)
     (height, width), (left, top, *cut_wh) = image.shape[:2], window_xywh
     whole = np.concatenate([example.xyxy, example.unsure_xyxy]) - (left, top) * 2
     whole = whole * np.tile(np.divide((width, height), cut_wh), 2)
@@ -100,14 +96,11 @@ def _flipped(image: Image, targets: Floats, rng: np.random.Generator) -> Labelle
 
 
 def augmented(photos: TrainingSet, recipe: Recipe, rng: np.random.Generator) -> Labelled:
-    shares, side = recipe.augment, recipe.crop_px
+    shares = recipe.augment
     image, targets = _flipped(*_mosaic(photos, recipe, rng), rng)
     if rng.random() < shares.mixup:
         (other, more), share = _flipped(*_mosaic(photos, recipe, rng), rng), rng.uniform(0.4, 0.6)
         image, targets = cv2.addWeighted(image, share, other, 1 - share, 0), np.vstack([targets, more])
-    if rng.random() < shares.turn:
-        turn = cv2.getRotationMatrix2D((side / 2, side / 2), rng.uniform(10, 80), rng.uniform(1, 1.15))
-        image, targets = cv2.warpAffine(image, turn, (side, side), borderValue=(PADDING_GREY,) * 3), all_unsure(image)
     if recipe.cutout != "none" and rng.random() < shares.erase:
         image = CUTOUTS[recipe.cutout](image, ears_of(targets), rng)
     return degraded(image, rng) if rng.random() < shares.quality else image, targets

@@ -22,15 +22,11 @@ class JaxSteps:
         self._state = tuple([variable.value for variable in group] for group in self._variables)
         rate_index = [variable is optimizer.learning_rate for variable in optimizer.variables].index(True)
 
-        def total(learnt: Tensor, fixed: Tensor, rgb: Tensor, targets: Tensor) -> Tensor:
-            loss, fixed, penalties = objective.stateless_call(
-                learnt, fixed, rgb, targets, training=True, return_losses=True
-            )
-            return sum(penalties, loss), (loss, fixed)
+        loss_and_gradients = jax.value_and_grad(objective.stateless_call, has_aux=True)
 
         def step(state: Tensor, rgb: Tensor, targets: Tensor, rate: Tensor) -> Tensor:
             learnt, fixed, moments = state
-            gradients, (loss, fixed) = jax.grad(total, has_aux=True)(learnt, fixed, rgb, targets)
+            (loss, fixed), gradients = loss_and_gradients(learnt, fixed, rgb, targets, training=True)
             moments[rate_index] = rate
             learnt, moments = optimizer.stateless_apply(moments, gradients, learnt)
             return (list(learnt), list(fixed), list(moments)), loss

@@ -43,7 +43,7 @@ class TensorFlowSteps:
         def on_replica(rgb: Tensor, targets: Tensor) -> Tensor:
             with tf.GradientTape() as tape:
                 loss = objective(rgb, targets, training=True)
-                share = sum(objective.losses, loss) / self.part.of
+                share = loss / self.part.of
             optimizer.apply(tape.gradient(share, objective.trainable_variables), objective.trainable_variables)
             return loss
 

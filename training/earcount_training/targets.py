@@ -2,13 +2,9 @@
 
 import numpy as np
 
-from earcount.arrays import Floats, Image
+from earcount.arrays import Floats
 
 EAR, UNSURE = 1, -1  # an unsure box is neither right nor wrong; 0 is padding
-
-
-def all_unsure(image: Image) -> Floats:
-    return np.array([[0, 0, image.shape[1], image.shape[0], UNSURE]], np.float32)
 
 
 def ears_of(targets: Floats) -> Floats:

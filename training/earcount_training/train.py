@@ -98,7 +98,7 @@ def _validation_loss(objective: Objective, recipe: Recipe, data: Path) -> float:
     """On the same plain samples each time."""
     plain = dict.fromkeys(Augment.model_fields, 0)
     sources = [{"kind": "boxes", "folder": recipe.validation, "share": 1}]
-    recipe = recipe.changed(sources=sources, augment=plain, leave_out=[])
+    recipe = recipe.changed(sources=sources, augment=plain, leave_out=[], teacher="")
     photos = load_training_set(recipe, data, 0)
     steps = range(Schedule(recipe, len(photos.examples)).epoch_steps)
     return statistics.fmean(

@@ -11,7 +11,7 @@ from earcount.arrays import Floats, Image
 from earcount.boxes import Detections, areas, clipped, cut_axes
 from earcount.detector.decoding import decode
 from earcount.detector.graph import Graph, open_graph
-from earcount.detector.levels import on_finest_grid, output_names
+from earcount.detector.mirrors import averaged_maps
 from earcount.detector.model_file import SHIPPED_MODEL, ModelCard, ModelFile, read_model
 from earcount.detector.tiles import BLOCK_PX, STRIDE_PX, spans
 from earcount.errors import InputError
@@ -60,9 +60,7 @@ class Detector:
         """Tiles are joined before any box is decoded, so a seam can neither cut an ear nor double it."""
         cells, maps = (rgb.shape[0] // STRIDE_PX, rgb.shape[1] // STRIDE_PX), list[Floats]()
         for y, x in product(*map(spans, rgb.shape[:2], LARGEST_TILE_PX)):
-            outputs = self.graph(rgb[None, y.pixels, x.pixels])
-            names = map(output_names, range(len(outputs) // 2))
-            tiles = on_finest_grid([(outputs[score][0], outputs[sides][0]) for score, sides in names])
+            tiles = averaged_maps(self.graph, rgb[y.pixels, x.pixels], self.card.views)
             maps = maps or [np.empty(cells + tile.shape[2:], np.float32) for tile in tiles]
             for whole, tile in zip(maps, tiles, strict=True):
                 whole[y.core_cells, x.core_cells] = tile[y.core_cells_in_tile, x.core_cells_in_tile]

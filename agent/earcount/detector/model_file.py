@@ -22,12 +22,14 @@ class ModelCard:
     ear_px: float  # the median ear size that the network knows
     nms_iou: float = 0.55
     method: str = "detector"  # or kmeans-cnn, or kmeans-cnn-published
-    video_min_score: float | None = None  # for the smaller size of ear at which video is counted
+    video_min_score: float | None = None  # video is counted in one view, at a smaller size of ear
+    views: int = 1  # of a photo: itself, turned half round, and its two mirror images
 
     def for_video(self) -> "ModelCard":
         if self.video_min_score is None:
             return self
-        return replace(self, ear_px=self.ear_px * VIDEO_ZOOM, min_score=self.video_min_score, video_min_score=None)
+        ear_px = self.ear_px * VIDEO_ZOOM
+        return replace(self, ear_px=ear_px, min_score=self.video_min_score, video_min_score=None, views=1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,9 @@ class ModelFile:
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.content).hexdigest()
+
+    def for_video(self) -> "ModelFile":
+        return replace(self, card=self.card.for_video())
 
 
 def is_tflite(graph: bytes) -> bool:

@@ -32,18 +32,19 @@ def bench(
     from earcount_sim.scenario import Scenario
 
     paths, cores = model or [SHIPPED_MODEL], usable_cores()
+    files = [read_model(path).for_video() for path in paths]
+    devices = ["auto" if is_tflite(file.content) else device for file in files]
     detectors = [
-        (detector_of(file, threads, "auto" if is_tflite(file.content) else device), threads)
-        for file in map(read_model, paths)
+        (detector_of(file, threads, runner), threads)
+        for file, runner in zip(files, devices, strict=True)
         for threads in sorted({1, min(2, cores), min(4, cores), cores})
     ]
     with tempfile.TemporaryDirectory() as scratch:
         source = video or Path(scratch) / "flight.mp4"
         if not video:
             write_scenario(Scenario(), source)
-        runner = "auto" if is_tflite(read_model(paths[0]).content) else device
         settings = Settings(
-            str(source), state_dir=Path(scratch), model=paths[0], device=runner, hardware_decoder=hardware_decoder
+            str(source), state_dir=Path(scratch), model=paths[0], device=devices[0], hardware_decoder=hardware_decoder
         )
         stages, agent, decoding = (
             pipeline.stage_ms(settings),
