@@ -12,6 +12,7 @@ import tty
 from contextlib import closing, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -153,37 +154,32 @@ class Serial:
             data = data[os.write(self.far, data) :]
 
 
-RTSP_SERVER = """
-import sys, gi
-gi.require_version("Gst", "1.0"); gi.require_version("GstRtspServer", "1.0")
-from gi.repository import GLib, Gst, GstRtspServer
-Gst.init(None)
-server = GstRtspServer.RTSPServer(address="127.0.0.1", service=sys.argv[1])
-factory = GstRtspServer.RTSPMediaFactory()
-factory.set_launch(sys.argv[2])
-factory.set_shared(True)
-server.get_mount_points().add_factory("/camera", factory)
-server.attach()
-GLib.MainLoop().run()
-"""
-
-
 class RtspCamera:
-    """Plays the numbered JPEG files of a folder in real time."""
+    """Plays the numbered JPEG files of a folder in real time, from when it is first watched."""
 
     def __init__(self):
         self.port, self.process = free_port(), None
         self.url = f"rtsp://127.0.0.1:{self.port}/camera"
 
     def start(self, folder, first=0):
-        need(
-            subprocess.run(["/usr/bin/python3", "-c", RTSP_SERVER.split("from")[0]]).returncode == 0,
-            "GStreamer's RTSP server",
-        )
-        source = f"multifilesrc location={folder}/%d.jpg index={first} caps=image/jpeg,framerate={SMALL['fps']}/1"
-        pipeline = f"( {source} ! jpegdec ! jpegenc ! rtpjpegpay name=pay0 )"
-        self.process = subprocess.Popen(["/usr/bin/python3", "-c", RTSP_SERVER, str(self.port), pipeline])
+        need(subprocess.run(["/usr/bin/python3", "-c", "import gi"]).returncode == 0, "GStreamer's RTSP server")
+        arguments = map(str, (ROOT / "tests/rtsp_camera.py", self.port, SMALL["fps"], folder, first))
+        self.process = subprocess.Popen(["/usr/bin/python3", *arguments], stdout=subprocess.PIPE, text=True)
         wait_for(lambda: listening(self.port))
+
+    def fly(self, scenario, autopilot):
+        """Send what the autopilot says of each picture to its port, as that picture is taken."""
+
+        def send():
+            began_s = float(self.process.stdout.readline())
+            for time_s, message in scenario.autopilot.messages(scenario.flight.views(), scenario.layout):
+                time.sleep(max(began_s + time_s - time.monotonic(), 0))
+                with suppress(OSError):  # a wire does not wait for a listener
+                    os.write(autopilot.far, message)
+
+        os.set_blocking(autopilot.far, False)
+        (sender := Thread(target=send, daemon=True)).start()
+        return sender
 
     def stop(self):
         if self.process:

@@ -19,7 +19,7 @@ from earcount.cli.main import build_app
 from earcount.mqtt.broker import Broker
 from earcount_sim.props import rectangle, with_prop
 from earcount_sim.soak.radio import Radio
-from rig import ROOT, earcount, finish, start, wait_for
+from rig import ROOT, Serial, earcount, finish, start, wait_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 expect.set_options(timeout=60_000)
@@ -72,6 +72,7 @@ def test_every_documented_option_and_link_exists(page):
 
 def test_a_drone_day(trial, trial_frames, as_jpegs, rtsp, tmp_path, open_page):
     """The link is lost and the agent is killed in mid-flight. The second battery flies it all again."""
+    autopilot = Serial(tmp_path / "autopilot")
     (tmp_path / "trial.geojson").write_bytes(trial.geojson.read_bytes())
     plan, doctor, run, export, _ = documented(
         "docs/flying.md", hfov=trial.truth["hfov"], telemetry=trial.tlog, doctor=trial.video, run=rtsp.url
@@ -81,7 +82,8 @@ def test_a_drone_day(trial, trial_frames, as_jpegs, rtsp, tmp_path, open_page):
     with ground() as station, closing(Radio(Broker("127.0.0.1", int(station["broker"].rpartition(":")[2])))) as radio:
         page, link = open_page(station["url"]), ("--mqtt", radio.url, "--device-id", "drone")
         rtsp.start(as_jpegs(trial_frames))
-        agent = start(*run, *link)
+        rtsp.fly(trial.scenario, autopilot)
+        agent = start(*(autopilot.path if word == str(trial.tlog) else word for word in run), *link)
         expect(page.locator("#devices")).to_contain_text("A1")
         expect(page.locator("#to-do")).to_contain_text("A3")
         wait_for(lambda: page.evaluate("map.plots.size"))
