@@ -16,7 +16,7 @@ import shapely
 from harness import earcount
 
 from earcount.cli.output import print_table
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
 from earcount.mqtt.link import Link
 from earcount.result import Result
 from earcount_ground.serving import ground_station

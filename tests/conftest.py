@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from earcount.boxes import centres
-from earcount.detector.detector import load_detector
+from earcount.detector.detector import detector_of
+from earcount.detector.model_file import SHIPPED_MODEL, read_model
 from earcount_sim.canopy import Canopy
 from earcount_sim.flight import Flight, film
 from earcount_sim.layout import Layout
@@ -37,7 +38,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def detector():
-    return load_detector()
+    return detector_of(read_model(SHIPPED_MODEL))
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from threading import Thread
 
 import pytest
 
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.embedded import free_port
 from earcount.plots.plot_list import read_plot_list

@@ -13,8 +13,8 @@ from earcount.arrays import Image
 from earcount.detector.model_file import SHIPPED_MODEL
 from earcount.errors import InputError
 from earcount.methods import Method, load_method
-from earcount.photo_count import Gauge, PhotoCount, count_photo
 from earcount.photo_files import Photo, read_photo
+from earcount.photos.count import Gauge, PhotoCount, count_photo
 from earcount.result import Result
 from earcount.settings import Settings
 
@@ -42,7 +42,7 @@ def count(photo: Image | str | Path, mm_per_px: float | None = None, model: str 
 
 def follow(settings: Settings) -> Generator[Result, None, None]:
     """Run the agent, and give each result once the journal has it. Leaving the loop stops the agent."""
-    from earcount.agent import run_agent
+    from earcount.wiring.agent import run_agent
 
     stop, news = Event(), SimpleQueue[Any]()
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from earcount.arrays import Floats, Indices, Mask
 
+FEW_EARS = 5  # too few to take a picture's scale from
+
 
 def centres(xyxy: Floats) -> Floats:
     return np.asarray((xyxy[:, :2] + xyxy[:, 2:]) / 2)
@@ -18,6 +20,10 @@ def areas(xyxy: Floats) -> Floats:
 def sizes(xyxy: Floats) -> Floats:
     """An ear's size is the square root of its box's area."""
     return np.asarray(np.sqrt(areas(xyxy)))
+
+
+def usual_size(xyxy: Floats) -> float | None:
+    return float(np.median(sizes(xyxy))) if len(xyxy) >= FEW_EARS else None
 
 
 def clipped(xyxy: Floats, window_xyxy: tuple[float, float, float, float]) -> Floats:
@@ -59,9 +65,6 @@ class Detections:
         middles = middles[..., :2] / middles[..., 2:]
         reach = np.hypot(middles[1] - middles[0], middles[3] - middles[2]) / 2
         return Detections(np.hstack([middles.mean(axis=0) - reach, middles.mean(axis=0) + reach]), self.score)
-
-    def shifted(self, x: float, y: float) -> "Detections":
-        return Detections(self.xyxy + np.array([x, y, x, y], np.float32), self.score)
 
 
 def joined(parts: list[Detections]) -> Detections:

@@ -9,16 +9,16 @@ from shapely.geometry.base import BaseGeometry
 
 from earcount.annotate import Snapshot
 from earcount.camera.frame import Frame
+from earcount.camera.optics import Picture, Rig
+from earcount.camera.quality import badly_exposed
 from earcount.detector.detector import Detector
 from earcount.ground_map import GroundMap
 from earcount.motion import Lost, Step
-from earcount.observation import Observation, missed, observe
-from earcount.optics import Picture, Rig
-from earcount.placing import Earth, Placed, Placer, Scaling
-from earcount.quality import badly_exposed
+from earcount.placing.observation import Observation, missed, observe
+from earcount.placing.placer import Earth, Placed, Placer, Scaling
 from earcount.result import Result
 from earcount.stretch import Stretch
-from earcount.survey import Sighting, Survey
+from earcount.survey.survey import Sighting, Survey
 from earcount.telemetry.timeline import Timeline
 
 if TYPE_CHECKING:

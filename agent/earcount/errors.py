@@ -8,6 +8,10 @@ class InputError(Exception):
     """A file, device or setting cannot be used. The message says what is wrong, where, and what to do."""
 
 
+class WrongUsage(InputError):
+    """The settings themselves are at fault, so the command's status is 2."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     try:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+MIN_AREA_M2 = 0.02  # for a density
+MAX_MISSED_SHARE = 0.03  # of a plot, before the cause is flagged
 PLAUSIBLE_EARS_PER_M2 = (50, 1200)
 MAX_SCALE_DISAGREEMENT = math.log(1.09)
 # Variances, as measured on flights over the validation photos: the detector's for each ear, and its share that

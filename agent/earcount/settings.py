@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from earcount.cli.options import (
+from earcount.detector.model_file import SHIPPED_MODEL
+from earcount.options import (
     CameraFile,
     Device,
     DeviceId,
@@ -35,7 +36,6 @@ from earcount.cli.options import (
     between,
     numbers,
 )
-from earcount.detector.model_file import SHIPPED_MODEL
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 
 from earcount.ground_map import GroundMap, Look
-from earcount.placing import Placed
+from earcount.placing.placer import Placed
 from earcount.pose import moved, outline, scale_of, window_outline
 from earcount.result import Result, ScaleRecord, measured
 

@@ -8,9 +8,9 @@ import numpy as np
 from earcount.arrays import Floats
 from earcount.errors import InputError
 from earcount.export.agronomy import Correction
+from earcount.journal.standing import needs_redoing
 from earcount.plots.plot_list import natural
 from earcount.spreadsheet import Sheet, plain
-from earcount.standing import needs_redoing
 from earcount_ground.pairing import Pair
 
 MIN_PAIRS_TO_FIT = 5

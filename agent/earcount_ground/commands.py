@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from earcount.cli import inputs
-from earcount.cli.options import (
+from earcount.cli.output import print_json, print_rows, print_table, printable
+from earcount.cli.run import stop_on_signals
+from earcount.errors import InputError, needs_extra
+from earcount.journal.standing import visit_of
+from earcount.options import (
     Json,
     Mqtt,
     MqttCa,
@@ -23,9 +26,7 @@ from earcount.cli.options import (
     between,
     saved_as,
 )
-from earcount.cli.output import print_json, print_rows, print_table, printable
-from earcount.cli.run import stop_on_signals
-from earcount.errors import InputError, needs_extra
+from earcount.wiring import inputs
 
 if TYPE_CHECKING:
     from earcount.spreadsheet import Sheet
@@ -111,7 +112,7 @@ def report(
     if not table.rows:
         raise InputError(f"{journals[0].folder}: no result yet.")
     last = max(table.rows, key=lambda row: row.get("time") or "")
-    table = table.only((last["trial"], last["visit"]))
+    table = table.only(visit_of(last))
     compared = _paired(sheet_of_rows(table.rows), manual, None, manual_column, manual_area, by) if manual else None
     out.write_text(report_html(table, [journal.folder for journal in journals], compared), "utf-8", "replace")
     log.info("Wrote %s, of the visit %s.", out, printable(last["visit"]))

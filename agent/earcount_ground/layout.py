@@ -7,11 +7,11 @@ import numpy as np
 import shapely
 
 from earcount.export.table import Visit
+from earcount.journal.standing import Record, needs_redoing
 from earcount.plots.plot_list import natural
 from earcount.spreadsheet import plain
-from earcount.standing import Record, needs_redoing
 
-M_PER_DEG = 111_320
+M_PER_DEG = 111_320  # a plain scale, not a `Projection`, because the page puts the devices' tracks on the map by it too
 CELL = np.array([[0, 0], [1.5, 0], [1.5, 1], [0, 1]]) * 0.92
 SHOWN = ("plot_id", "ears", "area_m2", "ears_per_m2", "ci95", "flags", "why_null", "device", "time")
 

@@ -12,7 +12,7 @@ import psutil
 from cheroot.wsgi import Server
 
 from earcount.errors import InputError
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.embedded import HOST, embedded_broker
 from earcount_ground.receiver import Receiver

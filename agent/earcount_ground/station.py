@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from earcount.export.table import Visit, VisitKey, rows_of, visits_of
-from earcount.journal import Journal, JournalError
-from earcount.standing import Key, Record, key_of, standing
+from earcount.export.table import Visit, rows_of, visits_of
+from earcount.journal.journal import Journal, JournalError
+from earcount.journal.standing import Key, Record, VisitKey, key_of, standing, visit_of
 from earcount_ground.device import Device
 from earcount_ground.layout import map_layout, plot_line
 from earcount_ground.messages import MAX_BYTES, Live, Result, Status, TrialPart, preview_of
@@ -104,7 +104,7 @@ class Station:
 
     def _note(self, record: Record) -> bool:
         """Says whether it is new."""
-        seqs, visit = self._seqs[record["device"], record["journal"]], (record["trial"], record["visit"])
+        seqs, visit = self._seqs[record["device"], record["journal"]], visit_of(record)
         if record["seq"] in seqs:
             return False
         seqs.add(record["seq"])
@@ -151,9 +151,9 @@ class Station:
     def describe(self, run: Record) -> None:
         with self._lock:
             self._revision += 1
-            self._runs[run["id"]], self._latest = run, (run["trial"], run["visit"])
+            self._runs[run["id"]], self._latest = run, visit_of(run)
             self._unsaved_runs.append(run)
-            same = (one for one in self._runs.values() if (one["trial"], one["visit"]) == self._latest)
+            same = (one for one in self._runs.values() if visit_of(one) == self._latest)
             self._visits |= visits_of(same)
             self._laid_out[self._latest] = self._revision
 

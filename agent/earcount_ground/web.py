@@ -15,8 +15,8 @@ from werkzeug.utils import secure_filename
 
 from earcount.errors import InputError
 from earcount.export.formats import SUFFIXES, exported
-from earcount.export.table import VisitKey, read_table
-from earcount.standing import HARMLESS_FLAGS
+from earcount.export.table import read_table
+from earcount.journal.standing import HARMLESS_FLAGS, VisitKey
 from earcount.walk.presses import ACTIONS
 from earcount_ground.report import report_html
 from earcount_ground.station import Station

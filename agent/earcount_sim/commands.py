@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from earcount.cli import inputs
-from earcount.cli.options import Json, between
 from earcount.cli.output import print_json, print_table, tracked
 from earcount.cli.run import live_line, plot_cells, stop_on_signals
+from earcount.options import Json, between
+from earcount.wiring import inputs
 
 if TYPE_CHECKING:
     from earcount_sim.scenario import Scenario

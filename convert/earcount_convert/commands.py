@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from earcount.cli.options import Json, between, saved_as
 from earcount.errors import InputError, needs_extra
+from earcount.options import Json, between, saved_as
 from earcount_training.commands import (
     Data,
     Run,

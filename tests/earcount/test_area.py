@@ -10,7 +10,7 @@ from earcount.area.board import board_m_per_px, find_boards
 from earcount.area.quadrat import find_quadrats
 from earcount.area.view import viewed_area_m2
 from earcount.boxes import centres
-from earcount.optics import Lens
+from earcount.camera.optics import Lens
 from earcount_sim.props import rectangle, with_prop
 from rig import earcount
 

@@ -5,7 +5,7 @@ from itertools import permutations
 import openpyxl
 import pytest
 
-from earcount.standing import standing
+from earcount.journal.standing import standing
 from rig import earcount, record, store
 
 LIST = "plot_id;Genotype;rep;flags;tgw\n007;=A1;1;x;45,5\n1-2;Bussard;1;;40\n=A1;01;2;;50\n"

@@ -10,9 +10,9 @@ import pytest
 
 from earcount.annotate import snapshot
 from earcount.boxes import Detections
-from earcount.journal import FILE, Journal
-from earcount.media import Media
-from earcount.records import day_of
+from earcount.journal.journal import FILE, Journal
+from earcount.journal.media import Media
+from earcount.journal.records import day_of
 from rig import earcount, finish, need, program, start, wait_for
 
 

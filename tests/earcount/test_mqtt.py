@@ -5,7 +5,7 @@ from contextlib import closing
 import jsonschema
 import pytest
 
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
 from earcount.mqtt.embedded import free_port
 from earcount.mqtt.link import Link
 from earcount_sim.listener import Listener

@@ -8,7 +8,7 @@ import pytest
 from paho.mqtt.publish import multiple
 from playwright.sync_api import expect
 
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.connection import BrokerError, connect
 from earcount.mqtt.extras import trial_parts

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earcount.cli.options import Json, MethodName, MinScore, ModelOfMethod
 from earcount.cli.output import print_json, print_rows, print_table, tracked
 from earcount.detector.model_file import SHIPPED_MODELS
 from earcount.errors import InputError, needs_extra
+from earcount.options import Json, MethodName, MinScore, ModelOfMethod
 
 if TYPE_CHECKING:
     from earcount.labels.photo import LabelledPhoto

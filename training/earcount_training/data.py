@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from earcount.arrays import Floats, Image
-from earcount.boxes import sizes
+from earcount.boxes import sizes, usual_size
 from earcount.detector.detector import Detector
 from earcount.errors import InputError
 from earcount.kmeans_cnn.regions import CLASSES
@@ -25,7 +25,6 @@ from earcount_training.model_labels import load_teacher, model_labelled, with_cl
 from earcount_training.recipe import Recipe, Source
 
 CACHE_MB = 1500
-FEW_EARS = 5  # too few to take a photo's scale from
 DRAWN_PX = 1024
 LIKELY_EAR_PX = (
     35,
@@ -86,11 +85,7 @@ def _with_boxes(folder: Path, read: Read) -> list[Example]:
     if not len(every_size):
         raise InputError(f"{folder}: the labels hold no ear. Give photos without ears the kind `no_ears`.")
     usual_px = float(np.median(every_size))
-    examples = []
-    for photo in photos:
-        own_px = float(np.median(sizes(photo.xyxy))) if len(photo.xyxy) >= FEW_EARS else usual_px
-        examples.append(Example(partial(read, photo.path), photo.site, own_px, photo.xyxy))
-    return examples
+    return [Example(partial(read, one.path), one.site, usual_size(one.xyxy) or usual_px, one.xyxy) for one in photos]
 
 
 def _read_mask(path: Path) -> Image:

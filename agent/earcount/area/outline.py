@@ -16,13 +16,9 @@ ON_LINE_PX = 1.5
 MIN_SUPPORT, MIN_MEAN_SUPPORT = 0.17, 0.5  # of a side's profiles
 
 
-class NotMeasured(Exception):
-    """Says why the object gives no area."""
-
-
-def reduced(bgr: Image, longest_px: int = WORKING_PX) -> tuple[Image, Floats]:
+def reduced(bgr: Image) -> tuple[Image, Floats]:
     """And the factors in x and y that lead back."""
-    zoom = min(longest_px / max(bgr.shape), 1)
+    zoom = min(WORKING_PX / max(bgr.shape), 1)
     width, height = (max(round(side * zoom), 1) for side in bgr.shape[1::-1])
     return resized(bgr, (width, height)), np.divide(bgr.shape[1::-1], (width, height))
 

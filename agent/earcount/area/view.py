@@ -5,8 +5,8 @@ import numpy as np
 import shapely
 
 from earcount.arrays import Floats
+from earcount.camera.optics import ASPECT_SLACK, Lens
 from earcount.errors import InputError
-from earcount.optics import ASPECT_SLACK, Lens
 
 
 def viewed_area_m2(lens: Lens, height_m: float, size_wh: Floats) -> float:

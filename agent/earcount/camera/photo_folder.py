@@ -6,8 +6,8 @@ from pathlib import Path
 from threading import Event
 
 from earcount.camera.frame import Frame
+from earcount.camera.optics import Lens
 from earcount.errors import InputError
-from earcount.optics import Lens
 from earcount.photo_files import find_photos, read_photo
 from earcount.telemetry.dji import read_photo_tags
 from earcount.telemetry.readings import Reading

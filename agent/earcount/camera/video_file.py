@@ -15,8 +15,8 @@ from av.container import InputContainer
 
 from earcount.camera.frame import Frame, Undeveloped
 from earcount.camera.gstreamer import GstPipe, hardware_decoder
-from earcount.cores import usable_cores
 from earcount.errors import InputError
+from earcount.host.cores import usable_cores
 
 ASSUMED_FPS = 30.0
 MIN_READ_SHARE = 0.97  # many containers only estimate their number of frames

@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from earcount.cli.config import spread
-from earcount.cli.options import Json, saved_as
 from earcount.cli.output import print_json, print_table, printable, tracked
 from earcount.cli.photo_options import ANNOTATED_SUFFIX, PhotoOptions, files_in
 from earcount.errors import InputError
+from earcount.options import Json, saved_as
 from earcount.spreadsheet import write_rows
 
 if TYPE_CHECKING:
     from earcount.kmeans_cnn.counting import RegionCounter
     from earcount.labels.photo import LabelledPhoto
-    from earcount.photo_batch import Counted
+    from earcount.photos.batch import Counted
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ def count(
     from earcount.kmeans_cnn.counting import RegionCounter
     from earcount.labels.photo import LabelledPhoto
     from earcount.methods import open_method
-    from earcount.photo_batch import count_photos
+    from earcount.photos.batch import count_photos
 
     gauge, model = options.gauge(), options.model_file()
     staged = open_method(model) if stages else None

@@ -7,11 +7,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from earcount.cli import inputs
 from earcount.cli.config import Config
-from earcount.cli.options import Json, OnlyTrial, OnlyVisit, PlotListFile, PlotName, StateDirs, saved_as
 from earcount.cli.output import print_json, print_table
 from earcount.cli.run import PLOT_COLUMNS, plot_cells
+from earcount.journal.standing import visit_of
+from earcount.options import Json, OnlyTrial, OnlyVisit, PlotListFile, PlotName, StateDirs, saved_as
+from earcount.wiring import inputs
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,9 @@ def export(
     grain_weight: Annotated[str | None, _per_plot("In mg, which is the thousand-grain weight in g.")] = None,
     correction: Annotated[Path | None, typer.Option(help="From `earcount agree`. Adds corrected values.")] = None,
     brapi_study: Annotated[str | None, typer.Option(help="The server's studyDbId.", metavar="ID")] = None,
-    brapi_variable: Annotated[str, typer.Option(help="The server's key for it.", metavar="ID")] = "CO_321:0001365",
+    brapi_variable: Annotated[
+        str | None, typer.Option(help="The server's key for it. [default: the Crop Ontology's]", metavar="ID")
+    ] = None,
     config: Config = None,
     json: Json = False,
 ) -> None:
@@ -57,7 +60,7 @@ def export(
         rows = table.rows
         if every_record:
             rows = [one for journal in journals for one in journal.records(current_only=False)]
-            rows = [one for one in rows if (one["trial"], one["visit"]) in table.visits]
+            rows = [one for one in rows if visit_of(one) in table.visits]
     if growth_stage:
         rows = [row | {"growth_stage": row.get("growth_stage") or growth_stage} for row in rows]
     rows = with_agronomy(

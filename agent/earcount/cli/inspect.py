@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from earcount.cli.options import Json, PlotName, RangeUnit, between
 from earcount.cli.output import print_json, print_table
 from earcount.errors import InputError
+from earcount.options import Json, PlotName, RangeUnit, between
 from earcount.spreadsheet import WORKBOOKS
 from earcount.suffixes import BOUNDARIES, PHOTOS, VIDEOS
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from earcount.cli import inputs
-from earcount.cli.options import (
+from earcount.cli.output import printable
+from earcount.detector.model_file import SHIPPED_MODELS, ModelFile, read_model
+from earcount.errors import InputError
+from earcount.options import (
     CameraFile,
     Device,
     MethodName,
@@ -18,13 +20,11 @@ from earcount.cli.options import (
     numbers,
     split_numbers,
 )
-from earcount.cli.output import printable
-from earcount.detector.model_file import SHIPPED_MODELS, ModelFile, read_model
-from earcount.errors import InputError
 from earcount.suffixes import PHOTOS, UNREADABLE_PHOTOS
+from earcount.wiring import inputs
 
 if TYPE_CHECKING:
-    from earcount.photo_count import Gauge
+    from earcount.photos.count import Gauge
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class PhotoOptions:
     device: Device = "auto"
 
     def gauge(self) -> "Gauge":
-        from earcount.photo_count import Gauge
+        from earcount.photos.count import Gauge
 
         if sum(map(bool, (self.mm_per_px, self.height, self.board, self.quadrat))) > 1:
             raise typer.BadParameter("Give only one of --mm-per-px, --height, --board and --quadrat.")

@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from earcount.cli import inputs
 from earcount.cli.config import spread
-from earcount.cli.options import DeviceId, GrowthStage, Json, PlotListFile, PlotName, PoleHeight, StateDir, TrialName
 from earcount.cli.output import print_json, printable, tracked
 from earcount.cli.photo_options import PhotoOptions, files_in
 from earcount.cli.run import print_plots
 from earcount.errors import InputError
+from earcount.options import DeviceId, GrowthStage, Json, PlotListFile, PlotName, PoleHeight, StateDir, TrialName
 from earcount.settings import Settings
 from earcount.suffixes import PHOTOS, UNREADABLE_PHOTOS, VIDEOS
+from earcount.wiring import inputs
 
 if TYPE_CHECKING:
     from earcount.detector.model_file import ModelFile
-    from earcount.photo_count import Gauge
+    from earcount.photos.count import Gauge
     from earcount.pooling.shots import Shot
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def _shots(
     gauges: dict[Path, "Gauge"], model: "ModelFile", options: PhotoOptions
 ) -> Iterator[tuple[Path, "Shot | InputError"]]:
     from earcount.detector.detector import detector_of
-    from earcount.photo_batch import count_photos
+    from earcount.photos.batch import count_photos
     from earcount.pooling.shots import of_clip, of_photo
 
     photos = [(path, gauge) for path, gauge in gauges.items() if path.suffix.lower() not in VIDEOS]
@@ -79,13 +79,13 @@ def pool(
     json: Json = False,
 ) -> None:
     """Pool photos and clips that were taken plot by plot, and keep the results for `export`."""
-    from earcount.journal import Journal
-    from earcount.media import Media
+    from earcount.journal.journal import Journal
+    from earcount.journal.media import Media
+    from earcount.journal.records import Recorder, Run
     from earcount.pooling.matching import plots_of
     from earcount.pooling.samples import pooled
-    from earcount.records import Recorder, Run
     from earcount.result import Result, unseen
-    from earcount.walk.controls import heights_above_ears_m
+    from earcount.wiring.controls import heights_above_ears_m
 
     gauge, model, listed = options.gauge(), options.model_file(), inputs.plot_list(plot_list, plot_name)
     if gauge.given == bool(pole_height) or (pole_height and not listed):

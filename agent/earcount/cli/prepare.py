@@ -8,9 +8,10 @@ from typing import Annotated
 
 import typer
 
-from earcount.cli import inputs
 from earcount.cli.config import Config, spread
-from earcount.cli.options import (
+from earcount.cli.output import print_json, printable, tracked
+from earcount.errors import InputError
+from earcount.options import (
     CameraFile,
     Hfov,
     Json,
@@ -22,9 +23,8 @@ from earcount.cli.options import (
     numbers,
     split_numbers,
 )
-from earcount.cli.output import print_json, printable, tracked
-from earcount.errors import InputError
 from earcount.settings import Settings
+from earcount.wiring import inputs
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def calibrate(
     json: Json = False,
 ) -> None:
     """Measure a lens from checkerboard photos."""
-    from earcount import calibration
+    from earcount.camera import calibration
     from earcount.photo_files import find_photos
 
     photos = [photo for path in paths for photo in (find_photos(path) if path.is_dir() else [path])]
@@ -72,8 +72,8 @@ def plan(
         raise typer.BadParameter("Give --hfov or --camera.")
     if waypoints and not plots:
         raise typer.BadParameter("A route needs --plots.", param_hint="--waypoints")
-    from earcount import planning
-    from earcount.optics import read_camera
+    from earcount.camera.optics import read_camera
+    from earcount.plots import planning
 
     resolution_wh = read_camera(camera).resolution_wh if camera else split_numbers(resolution)
     found, time_s = planning.plan_flight(lens.focal * resolution_wh[0], resolution_wh, fps, pole), None
@@ -111,7 +111,7 @@ def plan(
 @spread
 def doctor(settings: Settings, config: Config = None, json: Json = False) -> None:
     """Check everything before take-off. It takes the same settings as `run`."""
-    from earcount.doctor import examine
+    from earcount.wiring.doctor import examine
 
     failed = False
     for check in examine(settings):

@@ -7,9 +7,12 @@ from typing import Annotated
 
 import typer
 
-from earcount.cli import inputs
 from earcount.cli.config import Config
-from earcount.cli.options import (
+from earcount.cli.output import print_json
+from earcount.cli.run import print_plots
+from earcount.errors import InputError
+from earcount.journal.standing import visit_of
+from earcount.options import (
     EndInset,
     Json,
     Mqtt,
@@ -26,9 +29,7 @@ from earcount.cli.options import (
     SideInset,
     StateDir,
 )
-from earcount.cli.output import print_json
-from earcount.cli.run import print_plots
-from earcount.errors import InputError
+from earcount.wiring import inputs
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ def recompute(
             raise InputError(
                 f"{journal.folder}: no run with fixes" + (" in that trial and visit." if trial or visit else ".")
             )
-        runs = [run for run in runs if (run["trial"], run["visit"]) == (runs[-1]["trial"], runs[-1]["visit"])]
+        runs = [run for run in runs if visit_of(run) == visit_of(runs[-1])]
         results = [asdict(result) for result in again.recompute(journal, runs, boundaries)]
     if json:
         for result in results:

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from earcount.cli.config import Config, spread
-from earcount.cli.options import Json
 from earcount.cli.output import print_json, print_table, printable
+from earcount.journal.standing import needs_redoing
+from earcount.options import Json
 from earcount.settings import Settings
-from earcount.standing import needs_redoing
 
 if TYPE_CHECKING:
-    from earcount.agent import Summary
+    from earcount.wiring.agent import Summary
 
 log = logging.getLogger(__name__)
 
@@ -150,7 +150,7 @@ def walk(settings: Settings, config: Config = None, json: Json = False) -> None:
 
 
 def _run(settings: Settings, json: bool) -> None:
-    from earcount.agent import run_agent
+    from earcount.wiring.agent import run_agent
 
     with stop_on_signals() as stop, live_line(every_s=10) as show:
         summary = run_agent(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,7 +11,7 @@ from earcount.boxes import Detections, areas, clipped, cut_axes
 from earcount.detector.decoding import decode
 from earcount.detector.graph import Graph, open_graph
 from earcount.detector.mirrors import averaged_maps
-from earcount.detector.model_file import SHIPPED_MODEL, ModelCard, ModelFile, read_model
+from earcount.detector.model_file import ModelCard, ModelFile
 from earcount.detector.tiles import BLOCK_PX, STRIDE_PX, spans
 from earcount.errors import InputError
 
@@ -71,7 +70,3 @@ def detector_of(model: ModelFile, threads: int | None = None, device: str = "aut
     if model.card.method != "detector":
         raise InputError("The K-means method counts photos alone. Video needs a detector as --model.")
     return Detector(open_graph(model.content, threads, device), model.card)
-
-
-def load_detector(path: Path = SHIPPED_MODEL) -> Detector:
-    return detector_of(read_model(path))

@@ -6,7 +6,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from earcount.arrays import Floats, Image
-from earcount.cores import usable_cores
+from earcount.host.cores import usable_cores
 
 SHAPES_KEPT = 2  # a change of shape costs a third of a run
 

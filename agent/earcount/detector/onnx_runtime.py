@@ -7,8 +7,8 @@ import onnxruntime
 from platformdirs import user_cache_path
 
 from earcount.arrays import Floats, Image
-from earcount.cores import usable_cores
 from earcount.errors import InputError
+from earcount.host.cores import usable_cores
 
 log = logging.getLogger(__name__)
 

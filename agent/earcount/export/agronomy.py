@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earcount.errors import InputError
+from earcount.journal.standing import Record
 from earcount.spreadsheet import Sheet
-from earcount.standing import Record
 from earcount.toml_file import read_toml
 
 MG_PER_M2_IN_T_PER_HA = 100_000

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from earcount.export.table import Table
+from earcount.journal.standing import Record
 from earcount.spreadsheet import as_workbook, plain, write_rows
-from earcount.standing import Record
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ class BrapiKeys:
     """The server's own."""
 
     study: str | None = None
-    variable: str = SPIKES_PER_M2
+    variable: str | None = None
 
 
 def _observation(row: Record, keys: BrapiKeys) -> Record:
@@ -110,7 +110,7 @@ def _observation(row: Record, keys: BrapiKeys) -> Record:
     return {
         "observationUnitDbId": own.get("observationunitdbid") or row["plot_id"],
         "observationUnitName": own.get("observationunitname") or row["plot_id"],
-        "observationVariableDbId": keys.variable,
+        "observationVariableDbId": keys.variable or SPIKES_PER_M2,
         "observationVariableName": "SN_Calc_Spksm2",
         "studyDbId": keys.study or own.get("studydbid") or row["trial"],
         "value": f"{row['ears_per_m2']:g}",

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from earcount.errors import InputError
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
+from earcount.journal.standing import Record, VisitKey, current, visit_of
 from earcount.plots.names import Names
 from earcount.plots.plot_list import PlotList
 from earcount.result import unseen
-from earcount.standing import Record, current
-
-VisitKey = tuple[str | None, str]  # trial and visit
 
 
 @dataclass(slots=True)
@@ -34,10 +32,10 @@ class Table:
     visits: dict[VisitKey, Visit]
 
     def outline(self, row: Record) -> str | None:
-        return self.visits[row["trial"], row["visit"]].outlines.get(row["plot_id"])
+        return self.visits[visit_of(row)].outlines.get(row["plot_id"])
 
     def only(self, key: VisitKey) -> "Table":
-        rows = [row for row in self.rows if (row["trial"], row["visit"]) == key]
+        rows = [row for row in self.rows if visit_of(row) == key]
         return Table(rows, {key: self.visits.get(key, Visit())})
 
     def of_one_visit(self) -> tuple[VisitKey, Visit]:
@@ -50,7 +48,7 @@ class Table:
 def visits_of(runs: Iterable[Record]) -> dict[VisitKey, Visit]:
     visits, lists = dict[VisitKey, Visit](), dict[VisitKey, Record]()
     for run in runs:
-        visit = visits.setdefault(key := (run["trial"], run["visit"]), Visit())
+        visit = visits.setdefault(key := visit_of(run), Visit())
         visit.runs.append(run)
         visit.outlines |= run["plots"]
         if run.get("list") and run["list"] != lists.get(key):
@@ -77,7 +75,7 @@ def read_table(
     """Devices and batteries merge within a visit. Stretches outside any plot come last."""
     records = list({one["id"]: one for journal in journals for one in journal.records(current_only=False)}.values())
     visits = visits_of(run for journal in journals for run in journal.runs())
-    with_results = {(record["trial"], record["visit"]): Visit() for record in records}
+    with_results = {visit_of(record): Visit() for record in records}
     visits = {
         key: one for key, one in (with_results | visits).items() if key in with_results or one.outlines or one.columns
     }
@@ -86,7 +84,7 @@ def read_table(
         raise InputError("No result is of that trial and visit. Without them, `earcount export` shows all.")
     results: dict[VisitKey, dict[str, Record]] = {key: {} for key in visits}
     for record in current(records).values():
-        results.get((record["trial"], record["visit"]), {})[record["plot_id"]] = record
+        results.get(visit_of(record), {})[record["plot_id"]] = record
     if listed:
         names = Names(listed.ids)
         fitting = [one for key, one in visits.items() if any(map(names.find, one.outlines | results[key]))]
@@ -96,5 +94,5 @@ def read_table(
             one.columns.clear()
             one.add_list(listed)
     rows = [row for key, one in visits.items() for row in rows_of(key, one, results[key])]
-    stretches = [one for one in records if one["plot_id"] is None and (one["trial"], one["visit"]) in visits]
+    stretches = [one for one in records if one["plot_id"] is None and visit_of(one) in visits]
     return Table(rows + [one | {"columns": {}} for one in stretches], visits)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from earcount.journal import SCHEMA
+from earcount.journal.journal import SCHEMA
 from earcount.mqtt.connection import Connection
 from earcount.mqtt.outbox import topic
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from threading import Event, Thread
 from typing import Any
 
-from earcount.clock import utc_now
-from earcount.journal import SCHEMA, Journal, JournalError
+from earcount.host.clock import utc_now
+from earcount.journal.journal import SCHEMA, Journal, JournalError
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.commands import read_command
 from earcount.mqtt.connection import BrokerError, Connection, connect

@@ -3,7 +3,7 @@
 import logging
 import time
 
-from earcount.journal import Entry, Journal
+from earcount.journal.journal import Entry, Journal
 from earcount.mqtt.connection import BrokerError, Connection
 
 log = logging.getLogger(__name__)

@@ -7,13 +7,11 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from earcount.ground_map import GroundMap
-from earcount.observation import Observation
+from earcount.placing.observation import Observation
 from earcount.plots.stand import stand_flags
 from earcount.plots.trial import Plot, Trial
-from earcount.result import Result, ScaleRecord, measured, unseen
+from earcount.result import MAX_MISSED_SHARE, MIN_AREA_M2, Result, ScaleRecord, measured, unseen
 
-MIN_AREA_M2 = 0.02
-MAX_MISSED_SHARE = 0.03  # of a plot, before the cause is flagged
 MIN_SHARE_SEEN = 0.15
 MIN_SHARE_OF_A_PASS = 0.7  # of what one pass down the plot's middle would see
 LEFT_BEHIND_M = 0.3

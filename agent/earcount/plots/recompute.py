@@ -8,13 +8,13 @@ import shapely
 from earcount.arrays import Floats
 from earcount.errors import InputError
 from earcount.ground_map import GroundMap
-from earcount.journal import Journal
-from earcount.observation import Observation
+from earcount.journal.journal import Journal
+from earcount.journal.standing import Record, visit_of
+from earcount.placing.observation import Observation
 from earcount.plots.per_plot import PerPlot
 from earcount.plots.trial import Trial
 from earcount.projection import Projection
 from earcount.result import Result
-from earcount.standing import Record
 
 
 def _moved(seen: Observation, old: Projection, new: Projection) -> Observation:
@@ -37,7 +37,7 @@ def recompute(journal: Journal, runs: list[Record], trial: Trial) -> list[Result
     earlier = {
         record["plot_id"]: record
         for record in journal.records(current_only=True)
-        if (record["trial"], record["visit"]) == (last["trial"], last["visit"]) and record["plot_id"] is not None
+        if visit_of(record) == visit_of(last) and record["plot_id"] is not None
     }
     results = {result.plot_id: result for result in plots.results()}
     results |= {

@@ -13,18 +13,18 @@ from PIL import ExifTags
 from PIL import Image as Pillow
 
 from earcount.annotate import Snapshot, snapshot
-from earcount.boxes import sizes
+from earcount.boxes import usual_size
 from earcount.camera.frame import Frame
+from earcount.camera.optics import Lens, Straightener
+from earcount.camera.quality import frame_fault
 from earcount.camera.video_file import VideoFile
 from earcount.counter import Setup
 from earcount.detector.detector import Detector
 from earcount.motion import follow
-from earcount.optics import Lens, Straightener
-from earcount.photo_batch import Counted
-from earcount.photo_count import FEW_EARS, Gauge
-from earcount.placing import Earth, Scaling
+from earcount.photos.batch import Counted
+from earcount.photos.count import Gauge
+from earcount.placing.placer import Earth, Scaling
 from earcount.plots.insets import Insets
-from earcount.quality import frame_fault
 from earcount.result import Result
 from earcount.walk.plot_pass import PlotPass
 
@@ -50,8 +50,7 @@ def taken_at(path: Path) -> datetime | None:
 
 def of_photo(counted: Counted) -> Shot:
     count, bgr = counted.count, counted.photo.bgr
-    ear_px = float(sorted(sizes(count.ears.xyxy))[len(count.ears) // 2]) if len(count.ears) >= FEW_EARS else None
-    if fault := frame_fault(Frame(0, 0, bgr), ear_px):
+    if fault := frame_fault(Frame(0, 0, bgr), usual_size(count.ears.xyxy)):
         result = Result(None, flags=[fault], why_null=f"not counted: {fault.replace('_', ' ')}")
     else:
         result = Result(

@@ -14,15 +14,14 @@ from earcount.counter import MAX_LOST_FRAMES, Setup
 from earcount.detector.detector import Detector
 from earcount.ground_map import GroundMap, Look
 from earcount.motion import Lost, Step
-from earcount.placing import Earth, Placer
+from earcount.placing.placer import Earth, Placer
 from earcount.plots.insets import Insets
 from earcount.pose import moved, outline, scale_of, window_outline
-from earcount.result import Result, ScaleRecord, measured
-from earcount.survey import Sighting, Survey
+from earcount.result import MAX_MISSED_SHARE, MIN_AREA_M2, Result, ScaleRecord, measured
+from earcount.survey.survey import Sighting, Survey
 from earcount.walk.extent import Track, walked_extent
 
-MAX_MISSED_SHARE = 0.03
-MIN_AREA_M2, AMPLE_AREA_M2 = 0.02, 0.25
+AMPLE_AREA_M2 = 0.25
 NO_SCALE = "no scale: give --hfov with a rangefinder, --height, or --pole-height and this plot's crop height"
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from earcount.counter import News, Setup
 from earcount.detector.detector import Detector
 from earcount.motion import Lost, Step
-from earcount.placing import Earth
+from earcount.placing.placer import Earth
 from earcount.plots.insets import Insets
 from earcount.pose import travel
 from earcount.result import Result, unseen

@@ -15,7 +15,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from earcount.agent import run_agent
 from earcount.arrays import Floats, Image
 from earcount.camera.frame import Frame
 from earcount.camera.live import LiveCamera
@@ -23,11 +22,12 @@ from earcount.camera.video_file import VideoFile
 from earcount.counter import Counter, Setup
 from earcount.detector.graph import Graph
 from earcount.detector.model_file import read_model
-from earcount.equipment import open_detector
 from earcount.errors import InputError
 from earcount.motion import follow
 from earcount.mqtt.embedded import embedded_broker
 from earcount.settings import Settings
+from earcount.wiring.agent import run_agent
+from earcount.wiring.equipment import open_detector
 from earcount_sim.listener import Listener
 
 LIVE_FRAMES = 300

@@ -8,10 +8,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from earcount.journal import Journal
+from earcount.journal.journal import Journal
+from earcount.journal.records import Recorder, Run
 from earcount.mqtt.broker import Broker
 from earcount.mqtt.link import Link
-from earcount.records import Recorder, Run
 from earcount.result import unseen
 from earcount_sim.flight import Flight
 from earcount_sim.layout import Layout

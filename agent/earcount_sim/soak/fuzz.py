@@ -18,11 +18,11 @@ from PIL import Image as Pillow
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 from pyproj import CRS
 
-from earcount.clock import utc_now
+from earcount.camera.optics import read_camera
 from earcount.errors import InputError
+from earcount.host.clock import utc_now
 from earcount.labels.formats import read_labels
 from earcount.mqtt.commands import read_command
-from earcount.optics import read_camera
 from earcount.plots.trial import read_trial
 from earcount.telemetry import recorded
 from earcount.telemetry.dji import read_photo_tags

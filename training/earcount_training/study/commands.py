@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from earcount.cli.options import Json, numbers_list, saved_as
 from earcount.cli.output import print_json, print_rows, print_table
 from earcount.detector.model_file import SHIPPED_MODEL
 from earcount.errors import InputError, needs_extra
+from earcount.options import Json, numbers_list, saved_as
 from earcount_training.commands import (
     Bfloat16,
     Data,

@@ -13,25 +13,25 @@ import numpy as np
 import shapely
 
 from earcount.camera.frame import Frame
+from earcount.camera.optics import Lens
 from earcount.camera.photo_folder import PhotoFolder
-from earcount.cli import inputs
-from earcount.clock import utc_now
+from earcount.camera.quality import frame_fault
 from earcount.counter import COARSEST_FIX_M
 from earcount.detector.model_file import read_model
 from earcount.detector.scale import CREDIBLE, detect_at_any_scale
-from earcount.equipment import open_camera, open_detector, open_sensors
 from earcount.errors import InputError
-from earcount.health import free_mb, temperature_c
-from earcount.journal import Journal
-from earcount.media import MIN_FREE_MB
+from earcount.host.clock import utc_now
+from earcount.host.health import free_mb, temperature_c
+from earcount.journal.journal import Journal
+from earcount.journal.media import MIN_FREE_MB
 from earcount.mqtt.connection import BrokerError, connect
-from earcount.optics import Lens
 from earcount.plots.trial import Trial
-from earcount.quality import frame_fault
 from earcount.settings import Settings
 from earcount.telemetry.readings import Fix, Range
 from earcount.telemetry.timeline import Timeline
-from earcount.walk.controls import route_of
+from earcount.wiring import inputs
+from earcount.wiring.controls import route_of
+from earcount.wiring.equipment import open_camera, open_detector, open_sensors
 
 LISTEN_S = 2.5
 SETTLING_FRAMES = 15  # for the exposure

@@ -9,7 +9,7 @@ from threading import Thread
 import cv2
 
 from earcount.camera.frame import Frame
-from earcount.media import Media
+from earcount.journal.media import Media
 from earcount.telemetry import recorded
 from earcount.telemetry.timeline import Timeline
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from earcount.journal import Journal, JournalError
-from earcount.observation import Observation
+from earcount.journal.journal import Journal, JournalError
+from earcount.journal.standing import Record
+from earcount.placing.observation import Observation
 from earcount.result import Result
-from earcount.standing import Record
 
 log = logging.getLogger(__name__)
 
@@ -40,20 +40,20 @@ class Recorder:
         self._overrule = overrule
         self.failure: JournalError | None = None
         self.visit = run.visit
-        self._journal, self._run, self._about = journal, run, about
+        self._journal, self.run, self._about = journal, run, about
         self._about_saved: dict[str, Any] | None = None
         self._results: list[Record] = []
         self._looks: list[bytes] = []
 
     def _visit(self, utc: datetime | None, origin: Origin) -> str:
         """Without a date no run may pass for the same visit as another."""
-        return self.visit or (day_of(utc, origin and origin[0]) if utc else f"undated-{self._run.id}")
+        return self.visit or (day_of(utc, origin and origin[0]) if utc else f"undated-{self.run.id}")
 
     def about(self, utc: datetime | None, origin: Origin) -> dict[str, Any]:
-        return asdict(self._run) | self._about | {"visit": self._visit(utc, origin), "origin": origin}
+        return asdict(self.run) | self._about | {"visit": self._visit(utc, origin), "origin": origin}
 
     def record(self, result: Result, utc: datetime | None, origin: Origin, evidence: list[str]) -> Record:
-        run = self._run
+        run = self.run
         return asdict(result) | {
             "flags": sorted({*result.flags, *([] if utc else ["clock_unset"])}),
             "device": run.device,
@@ -81,7 +81,7 @@ class Recorder:
         about = self.about(utc, origin)
         try:
             news = None if about == self._about_saved else about
-            self._journal.save(self._run.id, self._results, drafts, self._looks, news, self._overrule)
+            self._journal.save(self.run.id, self._results, drafts, self._looks, news, self._overrule)
         except JournalError as error:
             if not self.failure:
                 log.error("Error: %s Results are held in memory meanwhile.", error)

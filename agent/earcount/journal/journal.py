@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from earcount.errors import InputError
-from earcount.standing import Record, is_worse, key_of
+from earcount.journal.standing import Record, is_worse, key_of
 
 SCHEMA = 1  # of the payloads
 VERSION = 1  # of the tables

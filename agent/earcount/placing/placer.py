@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from earcount.arrays import Floats
-from earcount.levelling import Stance, stance
-from earcount.optics import Picture, Rig
+from earcount.camera.optics import Picture, Rig
+from earcount.camera.quality import MAX_M_PER_PX
+from earcount.placing.levelling import Stance, stance
 from earcount.pose import moved, similarity
-from earcount.quality import MAX_M_PER_PX
-from earcount.survey import Sighting
+from earcount.survey.survey import Sighting
 from earcount.telemetry.readings import Fix
 from earcount.telemetry.timeline import Timeline
 

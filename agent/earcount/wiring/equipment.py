@@ -13,11 +13,11 @@ from earcount.camera.frame import Frame, Source
 from earcount.camera.live import LiveCamera
 from earcount.camera.photo_folder import PhotoFolder
 from earcount.camera.sources import open_source
-from earcount.cli.options import split_numbers
-from earcount.cores import usable_cores
 from earcount.detector.detector import Detector, detector_of
 from earcount.detector.model_file import ModelFile, is_tflite
 from earcount.errors import InputError
+from earcount.host.cores import usable_cores
+from earcount.options import split_numbers
 from earcount.settings import Settings
 from earcount.telemetry.logs import log_beside, read_log
 from earcount.telemetry.ports import port_opener

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from earcount.arrays import Floats
-from earcount.optics import REACH
+from earcount.camera.optics import REACH
 from earcount.plots.trial import Trial
 
 # From `benchmarks/limits.py`: within these the count on the validation photos stays within 6%.

@@ -12,13 +12,13 @@ from earcount.annotate import Snapshot, snapshot
 from earcount.arrays import Floats
 from earcount.boxes import centred_inside, centres
 from earcount.camera.frame import Frame
+from earcount.camera.quality import frame_fault
 from earcount.detector.detector import Detector
 from earcount.detector.scale import CREDIBLE, USUAL_EAR_PX, detect_at_any_scale
 from earcount.detector.tiles import BLOCK_PX
 from earcount.ground_map import GroundMap, Look
-from earcount.landmarks import Landmarks, correction, landmarks
 from earcount.pose import moved, outline, scale_of, shift, travel, window_outline, zoom
-from earcount.quality import frame_fault
+from earcount.survey.landmarks import Landmarks, correction, landmarks
 from earcount.where_to_look import Lookout
 
 BORDER_EARS = 1.3

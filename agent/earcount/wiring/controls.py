@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-from earcount.cli import inputs
 from earcount.errors import InputError
-from earcount.placing import MIN_HEIGHT_M
+from earcount.placing.placer import MIN_HEIGHT_M
 from earcount.plots.plot_list import PlotList
 from earcount.settings import Settings
 from earcount.walk.buttons import keyboard, listen_to_button
 from earcount.walk.presses import PRESSES_SUFFIX, Press, read_presses
 from earcount.walk.walk import Route
+from earcount.wiring import inputs
 
 
 def heights_above_ears_m(plots: PlotList, pole_m: float | None) -> dict[str, float | None]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from earcount.arrays import Floats
-from earcount.optics import Picture, Rig
-from earcount.survey import Sighting
+from earcount.camera.optics import Picture, Rig
+from earcount.survey.survey import Sighting
 from earcount.telemetry.readings import Attitude, Gimbal, Heading, rotation
 from earcount.telemetry.timeline import Timeline
 

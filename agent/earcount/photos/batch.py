@@ -9,12 +9,12 @@ from functools import cache
 from pathlib import Path
 from threading import get_ident
 
-from earcount.cores import usable_cores
 from earcount.detector.model_file import ModelFile, is_tflite
 from earcount.errors import InputError
+from earcount.host.cores import usable_cores
 from earcount.methods import Method, open_method
-from earcount.photo_count import Gauge, PhotoCount, count_photo
 from earcount.photo_files import Photo, read_photo
+from earcount.photos.count import Gauge, PhotoCount, count_photo
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Counted:
 def _with_own_lens(gauge: Gauge, path: Path) -> Gauge:
     if gauge.lens or not gauge.height_m:
         return gauge
-    from earcount.optics import Lens
+    from earcount.camera.optics import Lens
     from earcount.telemetry.dji import read_photo_tags
 
     hfov_deg = read_photo_tags(path, 0).long_side_fov_deg

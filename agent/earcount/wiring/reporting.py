@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from earcount.camera.live import LiveCamera
 from earcount.counter import Counting
-from earcount.health import free_mb, notify_systemd, temperature_c
-from earcount.media import Media
-from earcount.observation import Observation
-from earcount.records import Origin, Recorder
+from earcount.host.health import free_mb, notify_systemd, temperature_c
+from earcount.journal.media import Media
+from earcount.journal.records import Origin, Recorder
+from earcount.journal.standing import Record
+from earcount.placing.observation import Observation
 from earcount.result import Result
-from earcount.standing import Record
 from earcount.walk.walk import Walk
-from earcount.watch import FLAGGED, Watch
+from earcount.wiring.watch import FLAGGED, Watch
 
 if TYPE_CHECKING:
     from earcount.mqtt.link import Link
@@ -70,7 +70,7 @@ class Reporter:
         for plot_id, snapshot in news.snapshots:
             self._media.offer(plot_id, snapshot)
             if self._link:
-                self._link.preview = snapshot, {"run": self._media.folder.name, "plot_id": plot_id}
+                self._link.preview = snapshot, {"run": self._recorder.run.id, "plot_id": plot_id}
         return news.results
 
     def _check(self) -> None:
@@ -89,7 +89,7 @@ class Reporter:
                 "fps": self._watch.fps,
                 "temperature_c": temperature_c(),
                 "disk_free_mb": free_mb(self._media.state),
-                "run": self._media.folder.name if self._link.about["plots"] or self._link.about["list"] else None,
+                "run": self._recorder.run.id if self._link.about["plots"] or self._link.about["list"] else None,
             }
 
     def _say(self, text: str, warning: bool) -> None:

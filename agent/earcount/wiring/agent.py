@@ -11,32 +11,33 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from earcount.ahead import ahead
 from earcount.camera.frame import Source
 from earcount.camera.live import LiveCamera
+from earcount.camera.optics import Picture, Rig, Straightener
 from earcount.camera.photo_folder import PhotoFolder
-from earcount.cli import inputs
-from earcount.cli.options import split_numbers
 from earcount.counter import Counter, Counting, Setup
 from earcount.detector.detector import Detector
 from earcount.detector.model_file import ModelFile, read_model
-from earcount.equipment import on_sensor_time, open_camera, open_detector, open_sensors
 from earcount.errors import InputError
-from earcount.health import notify_systemd
-from earcount.journal import DamagedJournal, Journal, set_aside
-from earcount.media import Media
+from earcount.host.health import notify_systemd
+from earcount.journal.journal import DamagedJournal, Journal, set_aside
+from earcount.journal.media import Media
+from earcount.journal.records import Recorder, Run
+from earcount.journal.standing import visit_of
 from earcount.motion import follow
-from earcount.optics import Picture, Rig, Straightener
-from earcount.placing import Scaling
-from earcount.recording import Recording
-from earcount.records import Recorder, Run
-from earcount.reporting import Reporter
+from earcount.options import split_numbers
+from earcount.placing.placer import Scaling
 from earcount.result import Result
 from earcount.settings import Settings
 from earcount.telemetry.timeline import Timeline
-from earcount.walk.controls import Controls, recorded_presses, route_of
 from earcount.walk.walk import Walk
-from earcount.watch import Watch
+from earcount.wiring import inputs
+from earcount.wiring.ahead import ahead
+from earcount.wiring.controls import Controls, recorded_presses, route_of
+from earcount.wiring.equipment import on_sensor_time, open_camera, open_detector, open_sensors
+from earcount.wiring.recording import Recording
+from earcount.wiring.reporting import Reporter
+from earcount.wiring.watch import Watch
 
 if TYPE_CHECKING:
     from earcount.plots.plot_list import PlotList
@@ -115,8 +116,7 @@ def _about(settings: Settings, detector: Detector, trial: "Trial | None", listed
 
 
 def _done_before(journal: Journal, about: dict[str, Any]) -> set[str]:
-    visit = about["trial"], about["visit"]
-    records = (one for one in journal.records(current_only=True) if (one["trial"], one["visit"]) == visit)
+    records = (one for one in journal.records(current_only=True) if visit_of(one) == visit_of(about))
     return {one["plot_id"] for one in records if "partial" not in one["flags"]}
 
 

@@ -7,17 +7,15 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import typer
-
-from earcount.cli.options import MAX_NAME, split_numbers
-from earcount.errors import InputError
+from earcount.errors import InputError, WrongUsage
+from earcount.options import MAX_NAME, split_numbers
 from earcount.plots.insets import Insets
 from earcount.settings import Settings
 
 if TYPE_CHECKING:
-    from earcount.journal import Journal
+    from earcount.camera.optics import Lens
+    from earcount.journal.journal import Journal
     from earcount.mqtt.broker import Broker
-    from earcount.optics import Lens
     from earcount.plots.plot_list import PlotList
     from earcount.plots.trial import Trial
 
@@ -29,7 +27,7 @@ def state_folder(given: Path | None) -> Path:
 
 
 def existing_journal(given: Path | None) -> "Journal":
-    from earcount.journal import FILE, Journal
+    from earcount.journal.journal import FILE, Journal
 
     if not (state_folder(given) / FILE).is_file():
         raise InputError(f"{state_folder(given)}: no journal here. Give the --state-dir that `earcount run` used.")
@@ -44,7 +42,7 @@ def existing_journals(given: Sequence[Path | None] | None) -> Iterator[list["Jou
 
 def refuse_to_overwrite(out: Path, *sources: Path | None) -> None:
     if any(source and source.exists() and out.exists() and out.samefile(source) for source in sources):
-        raise typer.BadParameter(f"This would overwrite {out}, which is being read. Give another name.")
+        raise WrongUsage(f"This would overwrite {out}, which is being read. Give another name.")
 
 
 def device_name(given: str | None) -> str:
@@ -57,14 +55,14 @@ def broker(url: str, ca: Path | None, cert: Path | None, key: Path | None, passw
     try:
         return parse_broker(url, ca, cert, key, password_file)
     except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint="--mqtt") from None
+        raise WrongUsage(f"--mqtt: {error}") from None
 
 
 def lens(hfov_deg: float | None, camera: Path | None) -> "Lens | None":
-    from earcount.optics import Lens, read_camera
+    from earcount.camera.optics import Lens, read_camera
 
     if camera and hfov_deg:
-        raise typer.BadParameter("Give --hfov or --camera, not both.")
+        raise WrongUsage("Give --hfov or --camera, not both.")
     return read_camera(camera).lens if camera else Lens.from_hfov(hfov_deg) if hfov_deg else None
 
 

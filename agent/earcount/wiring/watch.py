@@ -6,11 +6,11 @@ from datetime import datetime
 
 from earcount.camera.frame import Frame, Source
 from earcount.camera.live import LiveCamera
-from earcount.clock import utc_now
-from earcount.equipment import Sensors
-from earcount.recording import Recording
-from earcount.records import Recorder
+from earcount.host.clock import utc_now
+from earcount.journal.records import Recorder
 from earcount.telemetry.readings import Fix, Reboot
+from earcount.wiring.equipment import Sensors
+from earcount.wiring.recording import Recording
 
 RECENT_FRAMES = 45
 MIN_KEPT_SHARE = 0.5  # of a live camera's frames

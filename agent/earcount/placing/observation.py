@@ -9,9 +9,9 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from earcount.arrays import Floats
+from earcount.camera.optics import REACH, Picture
 from earcount.ground_map import Look
-from earcount.optics import REACH, Picture
-from earcount.placing import Placed
+from earcount.placing.placer import Placed
 from earcount.pose import moved, scale_of, window_outline
 
 UNKNOWN_REACH_M = 0.4

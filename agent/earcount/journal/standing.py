@@ -6,13 +6,18 @@ from functools import reduce
 from typing import Any
 
 Record = dict[str, Any]
+VisitKey = tuple[str | None, str]  # trial and visit
 Key = tuple[str | None, str, str | None]  # trial, visit and plot
 
 HARMLESS_FLAGS = {"gap_in_stand", "clock_unset", "one_photo"}  # counting again would change nothing
 
 
+def visit_of(record_or_run: Record) -> VisitKey:
+    return record_or_run["trial"], record_or_run["visit"]
+
+
 def key_of(record: Record) -> Key:
-    return record["trial"], record["visit"], record["plot_id"]
+    return *visit_of(record), record["plot_id"]
 
 
 def needs_redoing(record: Record) -> bool:

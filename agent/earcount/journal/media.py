@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 
 from earcount.annotate import Snapshot
-from earcount.health import free_mb
+from earcount.host.health import free_mb
 
 MIN_FREE_MB = 200  # left for the journal
 EVIDENCE_FRAMES = 3

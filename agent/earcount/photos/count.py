@@ -8,16 +8,15 @@ import cv2
 import numpy as np
 
 from earcount.arrays import Floats
-from earcount.boxes import Detections, centred_inside, centres, sizes
+from earcount.boxes import Detections, centred_inside, centres, sizes, usual_size
+from earcount.camera.quality import MAX_M_PER_PX
 from earcount.methods import Method
 from earcount.photo_files import Photo
-from earcount.quality import MAX_M_PER_PX
 
 if TYPE_CHECKING:
-    from earcount.optics import Lens
+    from earcount.camera.optics import Lens
 
 PLAUSIBLE_EAR_M = (0.008, 0.1)  # the median's size, which tells a board from a label of its shape
-FEW_EARS = 5
 HALF_HIDDEN_SIZE = 0.65  # of the usual ear's
 
 
@@ -67,8 +66,8 @@ def _at_scale(ears: Detections, photo: Photo, m_per_px: float, source: str) -> P
 
 
 def _plausible(ears: Detections, m_per_px: float) -> bool:
-    ear_m = float(np.median(sizes(ears.xyxy))) * m_per_px if len(ears) >= FEW_EARS else None
-    return m_per_px <= MAX_M_PER_PX and (ear_m is None or PLAUSIBLE_EAR_M[0] <= ear_m <= PLAUSIBLE_EAR_M[1])
+    ear_px = usual_size(ears.xyxy)
+    return m_per_px <= MAX_M_PER_PX and (not ear_px or PLAUSIBLE_EAR_M[0] <= ear_px * m_per_px <= PLAUSIBLE_EAR_M[1])
 
 
 def _why_not(name: str, shapes: int, usable: int) -> str:

@@ -1,0 +1,1 @@
+"""Counting single photos."""

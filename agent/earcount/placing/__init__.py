@@ -1,0 +1,1 @@
+"""From what a look saw to ground in metres, by the telemetry."""

@@ -1,0 +1,1 @@
+"""The looks along one chain of frames."""

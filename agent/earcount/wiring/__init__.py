@@ -1,0 +1,1 @@
+"""Where settings become devices, and devices are joined to the counter, the journal and MQTT."""
