@@ -11,7 +11,7 @@ import numpy as np
 
 from earcount.arrays import Image
 from earcount.detector.model_file import SHIPPED_MODEL
-from earcount.errors import InputError
+from earcount.errors import InputError, files_explained
 from earcount.methods import Method, load_method
 from earcount.photo_files import Photo, read_photo
 from earcount.photos.count import Gauge, PhotoCount, count_photo
@@ -48,7 +48,8 @@ def follow(settings: Settings) -> Generator[Result, None, None]:
 
     def run() -> None:
         try:
-            news.put(run_agent(settings, stop, on_result=news.put))
+            with files_explained():
+                news.put(run_agent(settings.checked(), stop, on_result=news.put))
         except BaseException as error:  # raised again in the caller's thread
             news.put(error)
 

@@ -13,6 +13,14 @@ class WrongUsage(InputError):
 
 
 @contextmanager
+def files_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
+
+
+@contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield

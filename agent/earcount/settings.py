@@ -1,12 +1,13 @@
 """The agent's settings. Each is an option of `run` and `doctor`, and a key of the configuration file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from earcount.detector.model_file import SHIPPED_MODEL
+from earcount.errors import WrongUsage
 from earcount.options import (
     CameraFile,
     Device,
@@ -106,3 +107,17 @@ class Settings:
     threads: Annotated[int | None, Option(min=1, max=64, help="For the detector. [default: all cores but one]")] = None
     hardware_decoder: Annotated[bool, Option("--hardware-decoder", help="Decode on a Jetson's own decoder.")] = False
     every_frame: Annotated[bool, Option("--every-frame", help="Run the detector on the whole of every frame.")] = False
+
+    def checked(self) -> "Settings":
+        """By the command line's own checks, for settings that did not pass through it. A file may be named by text."""
+        files: dict[str, Any] = {}
+        for field in fields(self):
+            (kind, option), value = get_args(field.type), getattr(self, field.name)
+            if value is not None and Path in (kind, *get_args(kind)):
+                files[field.name] = Path(value)
+            try:
+                if option.callback:
+                    option.callback(value)
+            except BadParameter as error:
+                raise WrongUsage(f"{field.name}: {error.message}") from None
+        return replace(self, **files)

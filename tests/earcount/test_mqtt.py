@@ -6,7 +6,8 @@ import jsonschema
 import pytest
 
 from earcount.journal.journal import Journal
-from earcount.mqtt.embedded import free_port
+from earcount.mqtt.connection import connect
+from earcount.mqtt.embedded import embedded_broker, free_port
 from earcount.mqtt.link import Link
 from earcount_sim.listener import Listener
 from earcount_sim.soak.radio import Radio
@@ -170,3 +171,17 @@ def test_tls_with_a_client_certificate_and_a_password(journal, mosquitto, tmp_pa
     trust, identity = ("--mqtt-ca", "server.pem"), ("--mqtt-cert", "client.pem", "--mqtt-key", "client.key")
     assert sync(*identity) == sync(*trust) == sync(*trust, *identity, password="s3crat") == 0
     assert sync(*trust, *identity, "--mqtt-password-file", "password", password="") == 1
+
+
+def test_the_embedded_broker_sends_only_what_a_client_subscribed_to():
+    with embedded_broker() as broker, closing(connect(broker, None)) as station:
+        station.subscribe("earcount/+/+")
+        station.publish("earcount/d1/status", "retained", qos=1, retain=True)
+        station.wait(lambda: station.received, 10)
+        with closing(connect(broker, None)) as newcomer:
+            newcomer.subscribe("earcount/d1/result")
+            newcomer.wait(lambda: newcomer.received, 0.5)
+            assert not newcomer.received
+            newcomer.subscribe("earcount/d1/status")
+            newcomer.wait(lambda: newcomer.received, 10)
+            assert [message.payload for message in newcomer.received] == [b"retained"]

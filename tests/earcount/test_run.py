@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+from earcount.api import InputError, Settings, follow
 from earcount.camera.video_file import VideoFile
 from earcount_sim.flight import Flight, film, write_video
 from earcount_sim.scenario import Scenario
@@ -147,3 +148,12 @@ def test_a_phones_video_is_turned_upright(strip, tmp_path):
         frame = next(video.frames())
     assert frame.grey.shape == (768, 512)
     assert cv2.absdiff(frame.bgr, cv2.VideoCapture(path).read()[1]).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [({"height": 1800}, "height: 1800"), ({"mqtt": "http://a"}, "mqtt"), ({"plots": "none.geojson"}, "none.geojson")],
+)
+def test_wrong_settings_from_python_are_input_errors(strip, wrong, cause):
+    with pytest.raises(InputError, match=cause):
+        next(follow(Settings(str(strip.video), **wrong)))

@@ -24,7 +24,8 @@ from earcount_training.masks import CutEar, boxes_from_mask, cut_ears
 from earcount_training.model_labels import load_teacher, model_labelled, with_clumps_split
 from earcount_training.recipe import Recipe, Source
 
-CACHE_MB = 1500
+CACHE_MB = 1500  # for photos and labels together
+LABELS_BYTES = 3000  # of a photo with 45 ears, as measured
 DRAWN_PX = 1024
 LIKELY_EAR_PX = (
     35,
@@ -64,6 +65,9 @@ class PhotoCache:
 
     def __init__(self, megabytes: int) -> None:
         self._room, self._kept = megabytes * 10**6, dict[Path, Image]()
+
+    def give_up(self, size: int) -> None:
+        self._room -= size
 
     def read(self, path: Path) -> Image:
         if path in self._kept:
@@ -143,10 +147,11 @@ def _examples(source: Source, data: Path, read: Read, teacher: Detector | None) 
 
 def load_training_set(recipe: Recipe, data: Path, cache_mb: int = CACHE_MB) -> TrainingSet:
     """Within a source, each site is drawn in proportion to the square root of its size."""
-    read, examples, chances, sites = PhotoCache(cache_mb).read, [], [], set[str]()
+    cache, examples, chances, sites = PhotoCache(cache_mb), [], [], set[str]()
     teacher = load_teacher(recipe.teacher) if recipe.teacher else None
     for source in recipe.sources:
-        found = _examples(source, data, read, teacher)
+        found = _examples(source, data, cache.read, teacher)
+        cache.give_up(len(found) * LABELS_BYTES)
         site_sizes = Counter(example.site for example in found)
         sites |= site_sizes.keys()
         found = [example for example in found if example.site not in recipe.leave_out]

@@ -16,7 +16,7 @@ from earcount.cli.pool import pool
 from earcount.cli.prepare import calibrate, doctor, plan
 from earcount.cli.results import recompute, sync
 from earcount.cli.run import run, walk
-from earcount.errors import InputError, WrongUsage
+from earcount.errors import InputError, WrongUsage, files_explained
 
 # These libraries talk on standard error about things that a user cannot act on.
 QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3", "OPENCV_LOG_LEVEL": "SILENT", "OPENCV_FFMPEG_LOGLEVEL": "-8"}
@@ -53,10 +53,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        build_app()(prog_name="earcount")
+        with files_explained():
+            build_app()(prog_name="earcount")
     except InputError as error:
         log.error("Error: %s", error)
         sys.exit(2 if isinstance(error, WrongUsage) else 1)
-    except OSError as error:
-        log.error("Error: %s", f"{error.filename}: {error.strerror}" if error.filename else error)
-        sys.exit(1)

@@ -124,15 +124,14 @@ def stop_on_signals() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
-def _print_summary(summary: "Summary") -> None:
+def _print_summary(summary: "Summary", walked: bool) -> None:
     line = summary.as_json()
     clear_line()
     if line["plots"]:
         print_plots(line["plots"])
-    print(
-        f"{line['frames']} frames: {describe(line)}" + (f" ({line['why_null']})" if line["why_null"] else ""),
-        flush=True,
-    )
+    alleys = ", with the alleys" if line["plots"] and not walked else ""
+    why = f" ({line['why_null']})" if line["why_null"] else ""
+    print(f"{line['frames']} frames{alleys}: {describe(line)}{why}", flush=True)
 
 
 @spread
@@ -152,10 +151,14 @@ def walk(settings: Settings, config: Config = None, json: Json = False) -> None:
 def _run(settings: Settings, json: bool) -> None:
     from earcount.wiring.agent import run_agent
 
+    def conclude(summary: "Summary") -> None:
+        if json:
+            print_json(summary.as_json())
+        else:
+            _print_summary(summary, walked=not settings.plots)
+
     with stop_on_signals() as stop, live_line(every_s=10) as show:
-        summary = run_agent(
-            settings, stop, show, (lambda summary: print_json(summary.as_json())) if json else _print_summary
-        )
+        summary = run_agent(settings, stop, show, conclude)
     if "video_cut_short" in summary.total.flags:
         log.error("Error: %s ends early or is damaged. Only what could be read is counted.", settings.source)
     if not summary.complete:

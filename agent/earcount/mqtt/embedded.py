@@ -32,6 +32,13 @@ class Doorkeeper(BaseAuthPlugin):  # type: ignore[misc]
         return not password or hmac.compare_digest((session.password or "").encode(), password.encode())
 
 
+class _Broker(AmqttBroker):  # type: ignore[misc]
+    async def _publish_retained_messages_for_subscription(self, subscription: tuple[str, int], session: Any) -> None:
+        """amqtt would send a new client what is retained under every other client's subscriptions."""
+        if any(subscriber is session for subscriber, _ in self.subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind((HOST, 0))
@@ -50,7 +57,7 @@ def embedded_broker(port: int = 0, password: str | None = None) -> Iterator[Brok
     }
 
     async def start() -> AmqttBroker:
-        broker = AmqttBroker(config)
+        broker = _Broker(config)
         await broker.start()
         return broker
 

@@ -48,7 +48,11 @@ function showDevice(device) {
   card.className = `card${device.online ? "" : " stale"}`;
   text.replaceChildren(
     element("div", { className: "between" }, element("h3", {}, device.name), element("span", { className: `pill${device.online ? "" : " off"}` }, `${device.online ? "" : "offline, "}${lastHeard(device)}`)),
-    facts([["Plot", live.plot_id ?? "–"], ["Ears", shown(live.walk?.ears ?? live.ears)], ["Ears/m²", shown(live.walk?.ears_per_m2 ?? live.ears_per_m2)]]),
+    facts([
+      ["Plot", live.plot_id ?? "–"],
+      ["Ears", shown(live.walk?.ears ?? live.ears)],
+      [live.walk ? "Ears/m²" : "Ears/m² with alleys", shown(live.walk?.ears_per_m2 ?? live.ears_per_m2)],
+    ]),
     facts([["FPS", shown(live.fps)], ["Fix", fix(live.position)], ["Temperature", shown(status.temperature_c, 0, " °C")]]),
     element("p", { className: "soft" }, `Unsent results: ${shown(status.unsent)}`),
     ...problems.filter(Boolean).map((problem) => element("p", { className: "bad" }, problem)),
