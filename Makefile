@@ -16,9 +16,10 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# TensorFlow's wheels ask for another h5py on each Python, so no one pin would do.
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.10 --all-extras --group dev --no-annotate \
-		--custom-compile-command "make lock" --output-file requirements.lock pyproject.toml
+		--no-emit-package h5py --custom-compile-command "make lock" --output-file requirements.lock pyproject.toml
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
