@@ -102,7 +102,7 @@ class Settings:
     quota_mb: Annotated[int, Option(min=0, help="For evidence frames and recordings. The oldest go first.")] = 4000
     model: Model = SHIPPED_MODEL
     min_score: MinScore = None
-    fine: Annotated[bool, Option("--fine", help="Count video at the finer scale of photos, which is slower.")] = False
+    fine: Annotated[bool, Option("--fine", help="Count video as finely as photos, which is slower.")] = False
     device: Device = "auto"
     threads: Annotated[int | None, Option(min=1, max=64, help="For the detector. [default: all cores but one]")] = None
     hardware_decoder: Annotated[bool, Option("--hardware-decoder", help="Decode on a Jetson's own decoder.")] = False

@@ -74,7 +74,7 @@ def test_anchors_that_fit_an_ear_decode_to_its_box(box):
     assert found == pytest.approx(box, abs=1)
 
 
-@pytest.mark.parametrize(("name", "levels"), [("shipped", 1), ("paper-d1", 5)])
+@pytest.mark.parametrize(("name", "levels"), [("first", 1), ("paper-d1", 5)])
 def test_networks_have_five_cbam_blocks_and_imagenet_weights(canopy, name, levels):
     import keras
 

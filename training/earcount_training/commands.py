@@ -72,7 +72,7 @@ def run_training(recipe: "Recipe", data: Path, out: Path, on: "Machine", json: b
 
 def train(
     data: Data,
-    recipe: RecipeName = "shipped",
+    recipe: RecipeName = "first",
     out: Run = Path("runs/detector"),
     steps: Steps = None,
     start: Annotated[Path | None, typer.Option(help="A checkpoint to go on from, as from `pretrain`.")] = None,
