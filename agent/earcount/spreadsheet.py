@@ -21,6 +21,7 @@ MAX_CELL = 10_000_000
 MAX_MB = 500  # unpacked
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MISSING = {"", "na", "n/a", "nan", "null", "-", ".", "?", "#n/a"}
+_FOOTER = re.compile(r"((grand )?total|sum|mean|average):?|```", re.I)  # the first cell of a row under the table
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?!\d*\.?\d+$)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -180,6 +181,8 @@ def read_sheet(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -
         if any(cells) and cells != header and not (cells[0].startswith("# ") and not any(cells[1:])):
             lines.append(line)
             table.append(cells[:width] + [""] * (width - len(cells)))
+    while table and _FOOTER.fullmatch(next(filter(None, table[-1]))):
+        del table[-1], lines[-1]
     used = [column for column in range(width) if header[column] or any(row[column] for row in table)]
     if len(used) < width:
         table = [[row[column] for column in used] for row in table]

@@ -30,6 +30,7 @@ def workbook(tmp_path, rows):
     "text",
     [
         CLEAN,
+        f"{CLEAN}\nTotal,6,6,2.8\n,Mean:,,0.93\n",
         "\ufeffsep=;\r\nName;Ann\r\n;;;\r\nPLOT ID;Row;COLUMN;Crop height (m);\r\n"
         "007;1;1;0,85;\r\n;;;;\r\n1-2;1;2;0,9\r\n'=A1;2;2;NA\r\n b ;2;1;1,05",
         "Trial 2026\nPlotID\trow\tcol\tplant_height\n007\t1\t1\t85\n1-2\t1\t2\t90\n=A1\t2\t2\t\nb\t2\t1\t105\n",
