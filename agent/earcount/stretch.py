@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 
-from earcount.ground_map import GroundMap, Look
+from earcount.ground_map import GroundMap
 from earcount.placing.placer import Placed
-from earcount.pose import moved, outline, scale_of, window_outline
+from earcount.pose import scale_of
 from earcount.result import Result, ScaleRecord, measured
 
 MAX_UNSCALED_SHARE = 0.05  # of the ground, whose scale is taken from the rest
@@ -27,14 +27,7 @@ class _Chain:
         self.unscaled = 0.0
 
     def add(self, placed: Placed) -> None:
-        sighting, zoom = placed.sighting, scale_of(placed.sighting.pose)
-        look = Look(
-            window_outline(sighting.pose, sighting.window_xyxy),
-            sighting.border_px * zoom,
-            moved(sighting.ears_px, sighting.pose),
-        )
-        level_share = outline(placed.to_level, sighting.size_wh).area / sighting.size_wh.prod()
-        area = self.map.add(look) * level_share
+        area, zoom = self.map.add(placed.sighting.look()) * placed.level_share, scale_of(placed.sighting.pose)
         source, m_per_px = next(iter(placed.scales.items()), (None, 0))
         if source == "stated_height":
             self._stated_m_per_px = m_per_px

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -48,7 +47,7 @@ def test_tiling_finds_the_same_ears_as_one_pass(detector, canopy, monkeypatch):
 
 @pytest.mark.parametrize(("views", "axes"), [(2, (0, 1)), (4, (0,)), (4, (1,))])
 def test_averaged_views_find_the_same_boxes_in_a_mirror_image(detector, canopy, views, axes):
-    averaging, bgr = replace(detector, card=replace(detector.card, views=views)), canopy[0][:256, :384]
+    averaging, bgr = detector.with_views(views), canopy[0][:256, :384]
     found, mirrored = (averaging.detect(one, detector.card.ear_px, 0.4).xyxy for one in (bgr, np.flip(bgr, axes)))
     for axis in axes:
         mirrored[:, 1 - axis :: 2] = bgr.shape[axis] - mirrored[:, 3 - axis :: -2]

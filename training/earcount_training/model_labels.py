@@ -1,6 +1,5 @@
 """Boxes from a teacher, for photos that have no labels and for the clumps in a mask."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -26,14 +25,14 @@ def load_teacher(name: str) -> Detector:
     method = load_any_method(SHIPPED_MODEL if name == "shipped" else Path(name))
     if method.card.method != "detector":
         raise InputError(f"{name}: a teacher must be a detector.")
-    return Detector(method.graph, method.card)
+    return Detector(method.graph, method.card).with_views(1)
 
 
 def _found(teacher: Detector, bgr: Image) -> Detections:
     """With more care than a count can afford: the scale is not the first that convinces, and every view is taken."""
     tries = (Sized(teacher.detect(bgr, ear_px, DOUBTFUL_SCORE), ear_px) for ear_px in TRIED_EAR_PX[:-1])
     ear_px = max(tries, key=lambda one: one.confidence).ear_px
-    return Detector(teacher.graph, replace(teacher.card, views=len(VIEWS))).detect(bgr, ear_px, DOUBTFUL_SCORE)
+    return teacher.with_views(len(VIEWS)).detect(bgr, ear_px, DOUBTFUL_SCORE)
 
 
 def _further_ears(found: Detections, known: Floats) -> Floats:

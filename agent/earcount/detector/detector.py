@@ -41,6 +41,9 @@ class Detector:
     def with_min_score(self, min_score: float | None) -> "Detector":
         return self if min_score is None else replace(self, card=replace(self.card, min_score=min_score))
 
+    def with_views(self, views: int) -> "Detector":
+        return replace(self, card=replace(self.card, views=views))
+
     def detect(self, bgr: Image, ear_px: float, min_score: float) -> Detections:
         """Ears in a picture whose median ear is about `ear_px` in size."""
         rows, columns = bgr.shape[:2]

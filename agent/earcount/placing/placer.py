@@ -18,7 +18,7 @@ from earcount.arrays import Floats
 from earcount.camera.optics import Picture, Rig
 from earcount.camera.quality import MAX_M_PER_PX
 from earcount.placing.levelling import Stance, stance
-from earcount.pose import moved, similarity
+from earcount.pose import moved, outline, similarity
 from earcount.survey.survey import Sighting
 from earcount.telemetry.readings import Fix
 from earcount.telemetry.timeline import Timeline
@@ -60,6 +60,11 @@ class Placed:
     scales: dict[str, float]  # metres a level pixel by each source, the most trusted first
     level_to_earth: Floats | None  # to metres east and north
     accuracy_m: float
+
+    @property
+    def level_share(self) -> float:
+        """The picture's area in level pixels, over that in its own."""
+        return float(outline(self.to_level, self.sighting.size_wh).area / self.sighting.size_wh.prod())
 
 
 @dataclass(slots=True)

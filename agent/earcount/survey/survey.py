@@ -47,6 +47,10 @@ class Sighting:
     tied: bool  # to the sighting before, by the ears themselves
     snapshot: Snapshot
 
+    def look(self) -> Look:
+        footprint = window_outline(self.pose, self.window_xyxy)
+        return Look(footprint, self.border_px * scale_of(self.pose), moved(self.ears_px, self.pose))
+
 
 class Survey:
     def __init__(self, detector: Detector, first: Frame, every_frame: bool, memory: int | None) -> None:

@@ -12,11 +12,11 @@ from earcount.annotate import Snapshot
 from earcount.arrays import Floats
 from earcount.counter import MAX_LOST_FRAMES, Setup
 from earcount.detector.detector import Detector
-from earcount.ground_map import GroundMap, Look
+from earcount.ground_map import GroundMap
 from earcount.motion import Lost, Step
 from earcount.placing.placer import Earth, Placer
 from earcount.plots.insets import Insets
-from earcount.pose import moved, outline, scale_of, window_outline
+from earcount.pose import scale_of
 from earcount.result import MAX_MISSED_SHARE, MIN_AREA_M2, Result, ScaleRecord, measured
 from earcount.survey.survey import Sighting, Survey
 from earcount.walk.extent import Track, walked_extent
@@ -85,15 +85,13 @@ class PlotPass:
             chain.placer.add(sighting)
         for placed in chain.placer.ready(now_s):
             seen, zoom = placed.sighting, scale_of(placed.sighting.pose)
-            footprint = window_outline(seen.pose, seen.window_xyxy)
             chain.reach_px = max(chain.reach_px, seen.size_wh.max() / 2 * zoom)
             if placed.scales and placed.fault != "tilted":
-                levelled = math.sqrt(outline(placed.to_level, seen.size_wh).area / seen.size_wh.prod())
-                chain.m_per_px.append(next(iter(placed.scales.values())) * levelled / zoom)
+                chain.m_per_px.append(next(iter(placed.scales.values())) * math.sqrt(placed.level_share) / zoom)
             if placed.fault:
-                chain.missed.append((placed.fault, footprint))
+                chain.missed.append((placed.fault, seen.look().footprint))
             else:
-                chain.ground.add(Look(footprint, seen.border_px * zoom, moved(seen.ears_px, seen.pose)))
+                chain.ground.add(seen.look())
                 self._scale.add(placed.scales)
             if self.start_s <= seen.time_s <= self.stop_s:
                 self.snapshots.append(seen.snapshot)
