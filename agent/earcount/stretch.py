@@ -1,7 +1,7 @@
 """The count of all the ground that a run saw, in plots or not."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 from earcount.ground_map import GroundMap
 from earcount.placing.placer import Placed
@@ -22,7 +22,7 @@ class _Chain:
         self.map = GroundMap()
         self._measured_m2 = 0.0
         self._stated_m_per_px = 0.0
-        self._stated: Counter[int] = Counter()  # area on the map, by zoom
+        self._stated = defaultdict[int, float](float)  # area on the map, by zoom
         self._zooms: dict[int, float] = {}
         self.unscaled = 0.0
 
@@ -39,20 +39,23 @@ class _Chain:
             self.unscaled += area
 
     @property
+    def _usual_bin(self) -> int:
+        return max(self._stated, key=self._stated.__getitem__, default=0)
+
+    @property
     def area_m2(self) -> float:
         """A stated height is taken to be the one at which most ground was seen, and the zoom gives the others."""
         if not self._stated:
             return self._measured_m2
-        usual_zoom = self._zooms[self._stated.most_common(1)[0][0]]
-        return self._measured_m2 + self._stated.total() * (self._stated_m_per_px / usual_zoom) ** 2
+        usual_zoom = self._zooms[self._usual_bin]
+        return self._measured_m2 + sum(self._stated.values()) * (self._stated_m_per_px / usual_zoom) ** 2
 
     @property
     def height_changed(self) -> bool:
-        usual = max(self._stated, key=self._stated.__getitem__, default=0)
-        return (
-            sum(area for zoom, area in self._stated.items() if abs(zoom - usual) > MAX_ZOOM_BINS)
-            > MAX_ZOOMED_SHARE * self._stated.total()
-        )
+        usual = self._usual_bin
+        return sum(
+            area for zoom, area in self._stated.items() if abs(zoom - usual) > MAX_ZOOM_BINS
+        ) > MAX_ZOOMED_SHARE * sum(self._stated.values())
 
 
 class Stretch:
