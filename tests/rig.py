@@ -178,8 +178,7 @@ class RtspCamera:
                     os.write(autopilot.far, message)
 
         os.set_blocking(autopilot.far, False)
-        (sender := Thread(target=send, daemon=True)).start()
-        return sender
+        Thread(target=send, daemon=True).start()
 
     def stop(self):
         if self.process:

@@ -53,9 +53,8 @@ class _Chain:
     @property
     def height_changed(self) -> bool:
         usual = self._usual_bin
-        return sum(
-            area for zoom, area in self._stated.items() if abs(zoom - usual) > MAX_ZOOM_BINS
-        ) > MAX_ZOOMED_SHARE * sum(self._stated.values())
+        zoomed = sum(area for zoom, area in self._stated.items() if abs(zoom - usual) > MAX_ZOOM_BINS)
+        return zoomed > MAX_ZOOMED_SHARE * sum(self._stated.values())
 
 
 class Stretch:

@@ -27,10 +27,8 @@ from earcount_training.recipe import Recipe, Source
 CACHE_MB = 1500  # for photos and labels together
 LABELS_BYTES = 3000  # of a photo with 45 ears, as measured
 DRAWN_PX = 1024
-LIKELY_EAR_PX = (
-    35,
-    130,
-)  # a few blobs or model-labelled boxes are a poor guide to the scale, so it is held to this range
+# A few blobs or model-labelled boxes are a poor guide to the scale, so it is held to this range.
+LIKELY_EAR_PX = (35, 130)
 MAX_CUT_EARS = 2000
 
 Read = Callable[[Path], Image]

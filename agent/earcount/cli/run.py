@@ -124,12 +124,12 @@ def stop_on_signals() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
-def _print_summary(summary: "Summary", walked: bool) -> None:
+def _print_summary(summary: "Summary", with_alleys: bool) -> None:
     line = summary.as_json()
     clear_line()
     if line["plots"]:
         print_plots(line["plots"])
-    alleys = ", with the alleys" if line["plots"] and not walked else ""
+    alleys = ", with the alleys" if with_alleys else ""
     why = f" ({line['why_null']})" if line["why_null"] else ""
     print(f"{line['frames']} frames{alleys}: {describe(line)}{why}", flush=True)
 
@@ -155,7 +155,7 @@ def _run(settings: Settings, json: bool) -> None:
         if json:
             print_json(summary.as_json())
         else:
-            _print_summary(summary, walked=not settings.plots)
+            _print_summary(summary, with_alleys=bool(settings.plots))
 
     with stop_on_signals() as stop, live_line(every_s=10) as show:
         summary = run_agent(settings, stop, show, conclude)
