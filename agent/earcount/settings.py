@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from typer import Argument, BadParameter, Option
 
@@ -99,12 +99,12 @@ class Settings:
     record: Annotated[bool, Option("--record", help="Keep a live camera's video and telemetry, to count again.")] = (
         False
     )
-    quota_mb: Annotated[int, Option(min=0, help="For evidence frames and recordings. The oldest go first.")] = 4000
+    quota_mb: Annotated[int, between(0, 1e9, "For evidence frames and recordings. The oldest go first.", "MB")] = 4000
     model: Model = SHIPPED_MODEL
     min_score: MinScore = None
     fine: Annotated[bool, Option("--fine", help="Count video as finely as photos, which is slower.")] = False
     device: Device = "auto"
-    threads: Annotated[int | None, Option(min=1, max=64, help="For the detector. [default: all cores but one]")] = None
+    threads: Annotated[int | None, between(1, 64, "For the detector. [default: all cores but one]", "N")] = None
     hardware_decoder: Annotated[bool, Option("--hardware-decoder", help="Decode on a Jetson's own decoder.")] = False
     every_frame: Annotated[bool, Option("--every-frame", help="Run the detector on the whole of every frame.")] = False
 
@@ -115,6 +115,8 @@ class Settings:
             (kind, option), value = get_args(field.type), getattr(self, field.name)
             if value is not None and Path in (kind, *get_args(kind)):
                 files[field.name] = Path(value)
+            if get_origin(kind) is Literal and value not in get_args(kind):
+                raise WrongUsage(f"{field.name}: {value!r} is not one of {', '.join(get_args(kind))}.")
             try:
                 if option.callback:
                     option.callback(value)

@@ -152,7 +152,15 @@ def test_a_phones_video_is_turned_upright(strip, tmp_path):
 
 @pytest.mark.parametrize(
     ("wrong", "cause"),
-    [({"height": 1800}, "height: 1800"), ({"mqtt": "http://a"}, "mqtt"), ({"plots": "none.geojson"}, "none.geojson")],
+    [
+        ({"height": 1800}, "height: 1800"),
+        ({"mqtt": "http://a"}, "mqtt"),
+        ({"plots": "none.geojson"}, "none.geojson"),
+        ({"range_unit": "m"}, "range_unit: 'm' is not one of cm, mm"),
+        ({"order": "Serpentine"}, "order: 'Serpentine'"),
+        ({"quota_mb": -1}, "quota_mb: -1"),
+        ({"threads": 0}, "threads: 0"),
+    ],
 )
 def test_wrong_settings_from_python_are_input_errors(strip, wrong, cause):
     with pytest.raises(InputError, match=cause):
