@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class InputError(Exception):
@@ -13,11 +14,13 @@ class WrongUsage(InputError):
 
 
 @contextmanager
-def files_explained() -> Iterator[None]:
+def files_explained(path: Path | None = None) -> Iterator[None]:
+    """`path` is for errors that name no file, as when a card fails in the middle of a read."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}" if error.filename else str(error)) from error
+        name = error.filename or path
+        raise InputError(f"{name}: {error.strerror or error}" if name else str(error)) from error
 
 
 @contextmanager

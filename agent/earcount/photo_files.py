@@ -12,7 +12,7 @@ from PIL import ExifTags, ImageOps
 from PIL import Image as Pillow
 
 from earcount.arrays import Image
-from earcount.errors import InputError
+from earcount.errors import InputError, files_explained
 from earcount.suffixes import PHOTOS, UNREADABLE_PHOTOS
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP"]
@@ -87,10 +87,8 @@ def upright_size_wh(path: Path) -> tuple[int, int]:
 
 
 def read_photo(path: Path) -> Photo:
-    try:
+    with files_explained(path):
         content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     if not content:
         raise InputError(f"{path}: the file is empty. Copy it again.")
     try:

@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from earcount.errors import InputError
+from earcount.errors import InputError, files_explained
 
 MAX_TITLE_ROWS = 50
 MAX_CELL = 10_000_000
@@ -32,9 +32,8 @@ Rows = Iterator[tuple[int, list[str]]]  # with their line numbers
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        with files_explained(path):
+            return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
 

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from earcount.arrays import Floats
-from earcount.errors import InputError
+from earcount.errors import InputError, files_explained
 from earcount_training.recipe import Recipe
 
 Values = dict[str, Floats]  # by the variable's path, as Keras's order of weights changes with the graph
@@ -65,7 +65,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 def load_checkpoint(path: Path) -> Checkpoint:
     """`shipped` names the one that comes with earcount."""
     try:
-        with np.load(SHIPPED_CHECKPOINT if str(path) == "shipped" else path) as archive:
+        with files_explained(path), np.load(SHIPPED_CHECKPOINT if str(path) == "shipped" else path) as archive:
             weights, optimizer, average = (
                 {name.partition(":")[2]: archive[name] for name in archive if name.startswith(f"{part}:")}
                 for part in PARTS
@@ -73,7 +73,5 @@ def load_checkpoint(path: Path) -> Checkpoint:
             history = tuple(Progress(*row) for row in json.loads(archive["history"].item()))
             recipe = Recipe.model_validate_json(str(archive["recipe"]))
             return Checkpoint(recipe, int(archive["step"]), weights, optimizer, average, history)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     except (ValueError, KeyError, EOFError, TypeError, BadZipFile) as error:
         raise InputError(f"{path}: not a whole checkpoint from `earcount train`.") from error
