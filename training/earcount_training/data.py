@@ -20,8 +20,9 @@ from earcount.labels.formats import read_labels
 from earcount.photo_files import find_photos, read_photo
 from earcount_sim.canopy import Canopy
 from earcount_sim.view import View
+from earcount_training.evaluate import load_any_detector
 from earcount_training.masks import CutEar, boxes_from_mask, cut_ears
-from earcount_training.model_labels import load_teacher, model_labelled, with_clumps_split
+from earcount_training.model_labels import model_labelled, with_clumps_split
 from earcount_training.recipe import Recipe, Source
 
 CACHE_MB = 1500  # for photos and labels together
@@ -146,7 +147,7 @@ def _examples(source: Source, data: Path, read: Read, teacher: Detector | None) 
 def load_training_set(recipe: Recipe, data: Path, cache_mb: int = CACHE_MB) -> TrainingSet:
     """Within a source, each site is drawn in proportion to the square root of its size."""
     cache, examples, chances, sites = PhotoCache(cache_mb), [], [], set[str]()
-    teacher = load_teacher(recipe.teacher) if recipe.teacher else None
+    teacher = load_any_detector(Path(recipe.teacher)) if recipe.teacher else None
     for source in recipe.sources:
         found = _examples(source, data, cache.read, teacher)
         cache.give_up(len(found) * LABELS_BYTES)

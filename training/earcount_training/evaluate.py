@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from earcount.arrays import Indices
-from earcount.detector.model_file import read_model
+from earcount.detector.detector import Detector
+from earcount.detector.model_file import SHIPPED_MODEL, read_model
+from earcount.errors import InputError
 from earcount.kmeans_cnn.counting import RegionCounter
 from earcount.kmeans_cnn.regions import CLASSES
 from earcount.labels.photo import LabelledPhoto
@@ -29,6 +31,14 @@ def load_any_method(path: Path, min_score: float | None = None) -> Method:
 
     method = float_method(load_checkpoint(path))
     return method if min_score is None else method_of(method.graph, replace(method.card, min_score=min_score))
+
+
+def load_any_detector(path: Path) -> Detector:
+    """`shipped` names the one that comes with earcount."""
+    method = load_any_method(SHIPPED_MODEL if str(path) == "shipped" else path)
+    if method.card.method != "detector":
+        raise InputError(f"{path}: this model is for the K-means method. Give a detector.")
+    return Detector(method.graph, method.card)
 
 
 def match_photos(method: Method, photos: Iterable[LabelledPhoto]) -> list[Matched]:

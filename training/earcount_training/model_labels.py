@@ -1,7 +1,5 @@
 """Boxes from a teacher, for photos that have no labels and for the clumps in a mask."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
@@ -9,10 +7,7 @@ from earcount.arrays import Floats, Image
 from earcount.boxes import Detections, areas, intersections, sizes
 from earcount.detector.detector import Detector
 from earcount.detector.mirrors import VIEWS
-from earcount.detector.model_file import SHIPPED_MODEL
 from earcount.detector.scale import TRIED_EAR_PX, Sized
-from earcount.errors import InputError
-from earcount_training.evaluate import load_any_method
 from earcount_training.masks import boxes_from_mask
 
 SURE_SCORE, DOUBTFUL_SCORE = 0.38, 0.1  # between them a box is neither right nor wrong
@@ -21,16 +16,9 @@ ON_MASK_SHARE = 0.15  # an ear that lies aslant fills little of its box
 LEFT_OVER_SHARE = 0.12  # of the usual box: so much of a clump may be an ear that the teacher missed
 
 
-def load_teacher(name: str) -> Detector:
-    method = load_any_method(SHIPPED_MODEL if name == "shipped" else Path(name))
-    if method.card.method != "detector":
-        raise InputError(f"{name}: a teacher must be a detector.")
-    return Detector(method.graph, method.card).with_views(1)
-
-
 def _found(teacher: Detector, bgr: Image) -> Detections:
     """With more care than a count can afford: the scale is not the first that convinces, and every view is taken."""
-    tries = (Sized(teacher.detect(bgr, ear_px, DOUBTFUL_SCORE), ear_px) for ear_px in TRIED_EAR_PX[:-1])
+    tries = (Sized(teacher.for_speed().detect(bgr, ear_px, DOUBTFUL_SCORE), ear_px) for ear_px in TRIED_EAR_PX[:-1])
     ear_px = max(tries, key=lambda one: one.confidence).ear_px
     return teacher.with_views(len(VIEWS)).detect(bgr, ear_px, DOUBTFUL_SCORE)
 

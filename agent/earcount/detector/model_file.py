@@ -7,7 +7,7 @@ import zipfile
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from earcount.errors import InputError
+from earcount.errors import InputError, files_explained
 
 SHIPPED_MODEL = Path(__file__).parent.parent / "models" / "detector.tflite"
 SHIPPED_MODELS = {"detector": SHIPPED_MODEL, "kmeans-cnn": SHIPPED_MODEL.with_name("kmeans-cnn.tflite")}
@@ -24,12 +24,20 @@ class ModelCard:
     method: str = "detector"  # or kmeans-cnn, or kmeans-cnn-published
     video_min_score: float | None = None  # video is counted in one view, at a smaller size of ear
     views: int = 1  # of a photo: itself, turned half round, and its two mirror images
+    zoom: float = 1  # of a photo, beyond `ear_px`: a little larger, close ears come apart
+
+    @property
+    def input_ear_px(self) -> float:
+        return self.ear_px * self.zoom
+
+    def for_speed(self) -> "ModelCard":
+        return replace(self, views=1, zoom=1)
 
     def for_video(self) -> "ModelCard":
         if self.video_min_score is None:
             return self
         ear_px = self.ear_px * VIDEO_ZOOM
-        return replace(self, ear_px=ear_px, min_score=self.video_min_score, video_min_score=None, views=1)
+        return replace(self.for_speed(), ear_px=ear_px, min_score=self.video_min_score, video_min_score=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,17 +74,15 @@ def _with_archive(graph: bytes, card: ModelCard) -> bytes:
 
 def read_model(path: Path) -> ModelFile:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with files_explained(path), zipfile.ZipFile(path) as archive:
             fields = json.loads(archive.read(CARD_NAME))
             graph_bytes = archive.getinfo(CARD_NAME).header_offset
+            content = path.read_bytes()
         if (version := fields.pop("format")) != FORMAT:
             raise InputError(f"{path}: the model's format is {version}, and this earcount reads {FORMAT}. Upgrade it.")
-        content = path.read_bytes()
         # Damaged weights would still run, and count wrongly.
         if hashlib.sha256(content[:graph_bytes]).hexdigest() != fields.pop("graph_sha256"):
             raise InputError(f"{path}: the model is damaged. Copy it again.")
         return ModelFile(content, ModelCard(**fields))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: not a whole model from `earcount convert`.") from error

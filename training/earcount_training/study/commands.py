@@ -57,15 +57,11 @@ def cam(
 ) -> None:
     """Draw class activation maps."""
     with needs_extra("train"):
-        from earcount.detector.detector import Detector
         from earcount.photo_files import read_photo
-        from earcount_training.evaluate import load_any_method
+        from earcount_training.evaluate import load_any_detector
         from earcount_training.study.pictures import draw_activations
 
-        methods = {"/".join(path.parts[-2:]): load_any_method(path) for path in model or [SHIPPED_MODEL]}
-    if any(method.card.method != "detector" for method in methods.values()):
-        raise InputError("Only a detector has an activation map.")
-    detectors = {name: Detector(method.graph, method.card) for name, method in methods.items()}
+        detectors = {"/".join(path.parts[-2:]): load_any_detector(path) for path in model or [SHIPPED_MODEL]}
     draw_activations(read_photo(photo).bgr, detectors, out)
     log.info("Wrote %s.", out)
 
