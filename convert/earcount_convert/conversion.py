@@ -24,7 +24,7 @@ from earcount_training.objective import network_of
 from earcount_training.recipe import Recipe
 from earcount_training.scoring import Scores, score_photos, unbiased_min_score
 
-VIDEO_SHARE = 0.5  # of the allowance: plots flown over the validation photos read higher than the photos do
+FLOWN_EXCESS = 0.025  # at one threshold, plots flown over the validation photos read so much higher than the photos
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,5 +89,5 @@ def convert(
     card = replace(in_float.card, min_score=min_score)
     if card.method == "detector":
         smaller = replace(card, video_min_score=min_score).for_video()
-        card = replace(card, video_min_score=_scored(method_of(running, smaller), val, allowance * VIDEO_SHARE)[0])
+        card = replace(card, video_min_score=_scored(method_of(running, smaller), val, allowance - FLOWN_EXCESS)[0])
     return Conversion(with_card(graph, card), min_score, float_scores, scores)

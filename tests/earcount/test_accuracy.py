@@ -44,6 +44,7 @@ def test_no_ears(data):
 def test_the_standard_flight(data, tmp_path):
     flight = Filmed.of(Scenario(Flight(4), data / "gwhd/val"), tmp_path)
     summary = flight.run().last
-    assert summary["ears"] == pytest.approx(flight.truth["ears"], rel=0.05)
+    assert summary["ears"] == pytest.approx(flight.truth["ears"], rel=0.03)
+    assert summary["ears_per_m2"] == pytest.approx(flight.truth["ears"] / flight.truth["area_m2"], rel=0.03)
     assert summary["area_m2"] == pytest.approx(flight.truth["area_m2"], rel=0.03)
     assert summary["flags"] == []
