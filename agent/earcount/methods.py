@@ -36,7 +36,7 @@ class AtAnyScale:
 def method_of(graph: Graph, card: ModelCard, threads: int | None = None) -> Method:
     if card.method == "detector":
         return AtAnyScale(graph, card)
-    gauge = detector_of(read_model(SHIPPED_MODEL), threads).for_speed()
+    gauge = detector_of(read_model(SHIPPED_MODEL), threads).with_views(1)
     return RegionCounter(graph, card, lambda bgr: ear_px_in(gauge, bgr))
 
 

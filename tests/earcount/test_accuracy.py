@@ -12,6 +12,10 @@ from earcount_sim.scenario import Scenario
 from rig import Filmed, earcount
 
 
+def total(pictures):
+    return sum(count(bgr[..., ::-1]).count for bgr in pictures)
+
+
 def test_photos(data):
     *sites, overall = earcount("evaluate", data / "gwhd/val", "--json").lines
     assert overall["site"] is None
@@ -21,12 +25,14 @@ def test_photos(data):
     assert overall["counted"] == pytest.approx(1.02 * overall["labelled"], rel=0.01)
 
 
+def test_photos_at_2_mm_a_pixel_which_is_the_coarsest_without_a_flag(data):
+    photos = read_labels(data / "gwhd/val")
+    coarse = (cv2.resize(read_photo(photo.path).bgr, (180, 180), interpolation=cv2.INTER_AREA) for photo in photos)
+    assert total(coarse) == pytest.approx(sum(len(photo.xyxy) for photo in photos), rel=0.05)
+
+
 def test_other_sizes_and_a_mosaic(data):
     photos = [read_photo(photo.path).bgr for photo in read_labels(data / "gwhd/val")[:25]]
-
-    def total(pictures):
-        return sum(count(bgr[..., ::-1]).count for bgr in pictures)
-
     usual = total(photos)
     for side in (512, 3072):
         assert total(cv2.resize(bgr, (side, side), interpolation=cv2.INTER_AREA) for bgr in photos) == pytest.approx(

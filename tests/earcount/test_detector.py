@@ -1,4 +1,3 @@
-from dataclasses import replace
 from itertools import pairwise
 
 import cv2
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 from earcount.boxes import centred_inside, centres, clipped, ious
 from earcount.detector import detector as detector_module
 from earcount.detector.decoding import decode
-from earcount.detector.detector import Detector
 from earcount.detector.model_file import SHIPPED_MODEL, read_model
 from earcount.detector.tiles import BLOCK_PX, spans
 from earcount.errors import InputError
@@ -50,24 +48,11 @@ def test_tiling_finds_the_same_ears_as_one_pass(detector, canopy, monkeypatch):
 @pytest.mark.parametrize(("views", "axes"), [(2, (0, 1)), (4, (0,)), (4, (1,))])
 def test_averaged_views_find_the_same_boxes_in_a_mirror_image(detector, canopy, views, axes):
     averaging, bgr = detector.with_views(views), canopy[0][:256, :384]
-    found, mirrored = (averaging.detect(one, detector.card.input_ear_px, 0.4).xyxy for one in (bgr, np.flip(bgr, axes)))
+    found, mirrored = (averaging.detect(one, detector.card.ear_px, 0.4).xyxy for one in (bgr, np.flip(bgr, axes)))
     for axis in axes:
         mirrored[:, 1 - axis :: 2] = bgr.shape[axis] - mirrored[:, 3 - axis :: -2]
     assert len(found) == len(mirrored) > 5
     assert ious(found, mirrored).max(axis=1).min() > 0.9
-
-
-def test_a_photo_is_enlarged_for_the_network_and_video_is_reduced(detector, canopy):
-    shapes, bgr = [], cv2.resize(canopy[0][:640, :640], (1024, 1024))
-
-    def graph(rgb):
-        shapes.append(rgb.shape[1:3])
-        return detector.graph(rgb)
-
-    card = replace(detector.card, ear_px=37, zoom=1.25, views=2)
-    photo, video = (Detector(graph, one).detect(bgr, 74, 0.4) for one in (card, card.for_video()))
-    assert shapes == [(640, 640), (640, 640), (384, 384)]
-    assert np.median(ious(video.xyxy, photo.xyxy).max(axis=1)) > 0.75
 
 
 @pytest.mark.parametrize("zoom", [0.45, 1, 2.2, 5])

@@ -15,7 +15,7 @@ from earcount_training.objective import network_of
 from earcount_training.recipe import Recipe
 
 UNCALIBRATED_MIN_SCORE = 0.35  # conversion chooses the real one
-NMS_IOU, PHOTO_VIEWS, PHOTO_ZOOM = 0.5, 2, 1.25
+NMS_IOU, PHOTO_VIEWS = 0.5, 2
 PAPER_MIN_SCORE = PAPER_NMS_IOU = 0.5
 
 
@@ -45,7 +45,7 @@ def card_of(recipe: Recipe) -> ModelCard:
         case "detector", "paper":
             return ModelCard(PAPER_MIN_SCORE, recipe.ear_px, PAPER_NMS_IOU)
         case "detector", _:
-            return ModelCard(UNCALIBRATED_MIN_SCORE, recipe.ear_px, NMS_IOU, views=PHOTO_VIEWS, zoom=PHOTO_ZOOM)
+            return ModelCard(UNCALIBRATED_MIN_SCORE, recipe.ear_px, NMS_IOU, views=PHOTO_VIEWS)
         case "kmeans-cnn", "paper":
             return ModelCard(0, recipe.ear_px, method="kmeans-cnn-published")
         case "kmeans-cnn", _:

@@ -18,7 +18,7 @@ LEFT_OVER_SHARE = 0.12  # of the usual box: so much of a clump may be an ear tha
 
 def _found(teacher: Detector, bgr: Image) -> Detections:
     """With more care than a count can afford: the scale is not the first that convinces, and every view is taken."""
-    tries = (Sized(teacher.for_speed().detect(bgr, ear_px, DOUBTFUL_SCORE), ear_px) for ear_px in TRIED_EAR_PX[:-1])
+    tries = (Sized(teacher.with_views(1).detect(bgr, ear_px, DOUBTFUL_SCORE), ear_px) for ear_px in TRIED_EAR_PX[:-1])
     ear_px = max(tries, key=lambda one: one.confidence).ear_px
     return teacher.with_views(len(VIEWS)).detect(bgr, ear_px, DOUBTFUL_SCORE)
 

@@ -44,13 +44,10 @@ class Detector:
     def with_views(self, views: int) -> "Detector":
         return replace(self, card=replace(self.card, views=views))
 
-    def for_speed(self) -> "Detector":
-        return replace(self, card=self.card.for_speed())
-
     def detect(self, bgr: Image, ear_px: float, min_score: float) -> Detections:
         """Ears in a picture whose median ear is about `ear_px` in size."""
         rows, columns = bgr.shape[:2]
-        width, height = (_fitted(side * self.card.input_ear_px / ear_px) for side in (columns, rows))
+        width, height = (_fitted(side * self.card.ear_px / ear_px) for side in (columns, rows))
         rgb = cv2.cvtColor(resized(bgr, (width, height)), cv2.COLOR_BGR2RGB)
         if height % BLOCK_PX or width % BLOCK_PX:
             rgb = np.pad(rgb, ((0, -height % BLOCK_PX), (0, -width % BLOCK_PX), (0, 0)), constant_values=PADDING_GREY)

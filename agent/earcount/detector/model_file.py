@@ -24,20 +24,12 @@ class ModelCard:
     method: str = "detector"  # or kmeans-cnn, or kmeans-cnn-published
     video_min_score: float | None = None  # video is counted in one view, at a smaller size of ear
     views: int = 1  # of a photo: itself, turned half round, and its two mirror images
-    zoom: float = 1  # of a photo, beyond `ear_px`: a little larger, close ears come apart
-
-    @property
-    def input_ear_px(self) -> float:
-        return self.ear_px * self.zoom
-
-    def for_speed(self) -> "ModelCard":
-        return replace(self, views=1, zoom=1)
 
     def for_video(self) -> "ModelCard":
         if self.video_min_score is None:
             return self
         ear_px = self.ear_px * VIDEO_ZOOM
-        return replace(self.for_speed(), ear_px=ear_px, min_score=self.video_min_score, video_min_score=None)
+        return replace(self, ear_px=ear_px, min_score=self.video_min_score, video_min_score=None, views=1)
 
 
 @dataclass(frozen=True, slots=True)

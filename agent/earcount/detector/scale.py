@@ -16,7 +16,7 @@ from earcount.detector.detector import Detector
 USUAL_EAR_PX = 74.0
 TRIED_EAR_PX = (USUAL_EAR_PX, 148.0, 37.0, 296.0, 18.5)
 EAR_PX_RANGE = (14.0, 600.0)
-SAMPLE_PX = 512  # in the network's input, before a photo's zoom
+SAMPLE_PX = 512  # in the network's input
 SURE_SCORE = 0.45
 SUREST = 8  # boxes that speak for a try
 CONVINCING = 0.5  # no other size need be tried

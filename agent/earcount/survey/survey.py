@@ -156,7 +156,7 @@ class Survey:
         frame, scale, min_score = self._frame, scale_of(self._pose), self._detector.card.min_score
         expected_px, window = self._ear_size and self._ear_size / scale, np.array([0, 0, *frame.size_wh])
         if expected_px and not self._every_frame:
-            block_px = BLOCK_PX * expected_px / self._detector.card.input_ear_px
+            block_px = BLOCK_PX * expected_px / self._detector.card.ear_px
             window = self._lookout.window(self._pose, frame.size_wh, self._border_px(), block_px)
         left, top, right, bottom = window.astype(int).tolist()
         sized = detect_at_any_scale(self._detector, bgr := frame.bgr[top:bottom, left:right], min_score, expected_px)

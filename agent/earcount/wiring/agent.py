@@ -109,7 +109,7 @@ def _about(settings: Settings, detector: Detector, trial: "Trial | None", listed
     }
     used |= {
         "min_score": round(detector.card.min_score, 4),
-        "ear_px": detector.card.input_ear_px,
+        "ear_px": detector.card.ear_px,
         "runs_in": detector.graph.name,
     }
     return {"plots": trial.outlines() if trial else {}, "list": listed and listed.as_json(), "settings": used}

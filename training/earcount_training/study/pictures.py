@@ -39,7 +39,7 @@ def draw_cutouts(bgr: Image, xyxy: Floats, seed: int, path: Path) -> None:
 
 def class_activation(detector: Detector, bgr: Image) -> Floats:
     """The last features weighed by the class's weights (Zhou et al. 2016), which is the score's logit."""
-    zoom = detector.card.input_ear_px / detect_at_any_scale(detector, bgr, 1).ear_px
+    zoom = detector.card.ear_px / detect_at_any_scale(detector, bgr, 1).ear_px
     width, height = (max(round(side * zoom / BLOCK_PX), 1) * BLOCK_PX for side in bgr.shape[1::-1])
     score = detector.maps(cv2.cvtColor(resized(bgr, (width, height)), cv2.COLOR_BGR2RGB))[0].max(axis=2)
     return np.asarray(-np.log(1 / score.clip(0.01, 0.99) - 1))
